@@ -1,0 +1,1 @@
+"""FN-GNN and memory replay over a sequence of tasks."""

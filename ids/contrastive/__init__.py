@@ -1,0 +1,1 @@
+"""Anomal-E and its graph augmentations, computed on hosts and distinct host pairs."""

@@ -1,0 +1,24 @@
+"""The failures that are expected, and so are reported in one line instead of a traceback."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class InputError(ValueError):
+    """A file or setting cannot be used. The message names the cause and, if known, the cure."""
+
+
+class Diverged(ArithmeticError):
+    """Training produced numbers that are not finite."""
+
+
+def unknown(kind: str, name: object, valid: Iterable[str]) -> InputError:
+    """The error for a name that is not among `valid`, with the nearest one that is."""
+    by_lowercase = {choice.lower(): choice for choice in valid}
+    nearest = get_close_matches(str(name).lower(), by_lowercase, n=1, cutoff=0)
+    message = f"unknown {kind} {name!r}"
+    if nearest:
+        message += f": did you mean {by_lowercase[nearest[0]]!r}?"
+    if 1 < len(by_lowercase) <= 12:
+        message += f" (valid: {', '.join(by_lowercase.values())})"
+    return InputError(message)

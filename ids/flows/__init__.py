@@ -1,0 +1,1 @@
+"""Flow records: formats, reading, splits, feature encoding and the traffic simulator."""

@@ -1,0 +1,66 @@
+"""The flow table: what every file format is read into."""
+
+from dataclasses import dataclass, replace
+from typing import TypeAlias
+
+import numpy as np
+import pandas as pd
+
+from ids.errors import InputError
+
+BENIGN = "benign"
+
+# float32 (NaN where missing, and possibly infinite), or text as a Categorical
+Column: TypeAlias = np.ndarray | pd.Categorical
+
+
+@dataclass(frozen=True)
+class Hosts:
+    names: np.ndarray  # [hosts], addresses as text
+    source: np.ndarray  # [flows], int32 into `names`
+    destination: np.ndarray  # [flows], int32 into `names`
+
+
+@dataclass(frozen=True)
+class Labels:
+    attack: np.ndarray  # [flows], bool
+    classes: pd.Categorical  # [flows], `BENIGN` or the kind of attack
+
+
+@dataclass(frozen=True)
+class FlowTable:
+    """Flows in file order. Addresses, labels and times stand apart, so they are never features."""
+
+    name: str
+    format: str
+    digest: str  # of the content, and of how it was read
+    features: dict[str, Column]
+    categorical: frozenset[str]  # the features that name things, in text or in numbers
+    hosts: Hosts | None
+    labels: Labels | None
+    time: np.ndarray | None = None  # [flows], seconds as float64
+    simulated: bool = False
+
+    def __len__(self) -> int:
+        return len(next(iter(self.features.values())))
+
+    def require_hosts(self) -> Hosts:
+        if self.hosts is None:
+            raise InputError(f"{self.name} has no source and destination addresses")
+        return self.hosts
+
+    def require_labels(self) -> Labels:
+        if self.labels is None:
+            raise InputError(f"{self.name} has no label column, and a sweep needs labels")
+        return self.labels
+
+    def take(self, rows: np.ndarray) -> "FlowTable":
+        """The flows at `rows`. Hosts keep their numbers."""
+        hosts, labels = self.hosts, self.labels
+        return replace(
+            self,
+            features={name: column[rows] for name, column in self.features.items()},
+            hosts=hosts and Hosts(hosts.names, hosts.source[rows], hosts.destination[rows]),
+            labels=labels and Labels(labels.attack[rows], labels.classes[rows]),
+            time=None if self.time is None else self.time[rows],
+        )

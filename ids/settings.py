@@ -1,0 +1,79 @@
+"""Frozen trainer configurations. Each setting declares its default, meaning and range once."""
+
+from collections.abc import Callable, Collection
+from dataclasses import asdict, dataclass, field, fields
+from typing import Any, Literal
+
+from ids.errors import InputError, unknown
+
+Check = Callable[[str, Any], object]
+# `trial`: only the trainer reads it. `data`: it also changes the prepared data.
+# `sweep`: it decides which flows are tested on, so one sweep cannot have two values of it.
+Scope = Literal["trial", "data", "sweep"]
+
+
+def setting(default: Any, meaning: str, check: Check, scope: Scope = "trial") -> Any:
+    return field(default=default, metadata={"meaning": meaning, "check": check, "scope": scope})
+
+
+def one_of(choices: Collection[str]) -> Check:
+    def check(key: str, value: str) -> None:
+        if value not in choices:
+            raise unknown(key, value, choices)
+
+    return check
+
+
+def between(low: float, high: float, *, above_low: bool = False) -> Check:
+    def check(key: str, value: float) -> None:
+        if not low <= value <= high or (above_low and value == low):
+            start = f"above {low:,} and at most" if above_low else f"between {low:,} and"
+            raise InputError(f"{key} must be {start} {high:,}, not {value!r}")
+
+    return check
+
+
+@dataclass(frozen=True)
+class Settings:
+    """What both trainers' configurations have in common."""
+
+    protocol: str = setting(
+        "default",
+        "`default` chooses on validation flows; `paper` chooses on the test flows, as published",
+        one_of(("default", "paper")),
+        "sweep",
+    )
+    split: str = setting(
+        "random",
+        "which flows are held out: a `random` share, the latest in `time`, or unseen `host`s",
+        one_of(("random", "time", "host")),
+        "sweep",
+    )
+    split_seed: int = setting(0, "fixes the sample and the split", between(0, 2**32 - 1), "sweep")
+    sample: float = setting(1.0, "fraction of the flows", between(0, 1, above_low=True), "sweep")
+
+    def __post_init__(self) -> None:
+        for declared in fields(self):
+            declared.metadata["check"](declared.name, getattr(self, declared.name))
+
+    @property
+    def role(self) -> str:
+        """`candidate`, or `control` for a configuration that is run for comparison only."""
+        return "candidate"
+
+    def unused(self) -> Collection[str]:
+        """The settings that this configuration never reads, such as a control's augmentations."""
+        return ()
+
+    def described(self) -> dict[str, Any]:
+        """Every setting, with None for the unused. Equal descriptions give equal results."""
+        unused = self.unused()
+        return {key: None if key in unused else value for key, value in asdict(self).items()}
+
+    def data_settings(self) -> dict[str, Any]:
+        """The settings that preparing the data depends on."""
+        return {
+            declared.name: getattr(self, declared.name)
+            for declared in fields(self)
+            if declared.metadata["scope"] != "trial"
+        }

@@ -1,0 +1,1 @@
+"""The system: command line, studies, Tune runner, journal, tracking, analysis and report."""
