@@ -1,0 +1,100 @@
+"""From an encoder to a score for every flow."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+
+from ids.contrastive.anomal_e import EGraphSAGE
+from ids.contrastive.config import ContrastiveConfig
+from ids.contrastive.detectors import DETECTORS, Points, State
+from ids.contrastive.graph import Flows, View
+from ids.errors import Diverged
+from ids.seeding import derive_seed
+
+_BLOCK_ROWS = 4096
+
+
+@dataclass(frozen=True)
+class Rows:
+    """What the detector sees: a row for each distinct host pair or, if it must, for each flow."""
+
+    flows: Flows
+    of_flow: np.ndarray  # [flows], the row that stands for each
+    pair: np.ndarray  # [rows], the host pair of each
+    take: Callable[[np.ndarray], np.ndarray]
+
+    def counts(self, mask: np.ndarray | None = None) -> np.ndarray:
+        """[rows]: how many of the flows in `mask` each stands for."""
+        return np.bincount(
+            self.of_flow if mask is None else self.of_flow[mask], None, len(self.pair)
+        )
+
+
+def pair_rows(flows: Flows, take: Callable[[np.ndarray], np.ndarray]) -> Rows:
+    return Rows(flows, flows.flow_pair, np.arange(flows.pairs.shape[1]), take)
+
+
+def embedder(
+    encoder: EGraphSAGE, view: View, pairs: np.ndarray
+) -> Callable[[np.ndarray], np.ndarray]:
+    """A function from pair numbers to their embeddings z_uv."""
+    with torch.no_grad():
+        first, second = (half.float().cpu().numpy() for half in encoder.halves(view))
+    if not max(np.abs(first).max(), np.abs(second).max()) < 1e15:  # squares must fit in float32
+        raise Diverged("the embeddings overflow; try a lower lr")
+    return lambda index: first[pairs[0, index]] + second[pairs[1, index]]
+
+
+def detector_rows(
+    flows: Flows, view: Callable[[], View], encoder: EGraphSAGE | None, sees: str, scale: float
+) -> Rows:
+    """`scale` weighs the embedding against the flow's own features when both are seen."""
+    each = np.arange(len(flows.flow_pair) if sees != "hosts" or encoder is None else 0)
+    if encoder is None:
+        return Rows(flows, each, flows.flow_pair, flows.features.__getitem__)
+    embed = embedder(encoder, view(), flows.pairs)
+    if sees == "hosts":
+        return pair_rows(flows, embed)
+
+    def both(index: np.ndarray) -> np.ndarray:
+        return np.hstack([flows.features[index], scale * embed(flows.flow_pair[index])])
+
+    return Rows(flows, each, flows.flow_pair, both)
+
+
+def balancing_scale(flows: Flows, view: View, encoder: EGraphSAGE) -> float:
+    """The factor that gives the embedding as much variance as the flow's own features have."""
+    some = np.arange(0, len(flows.flow_pair), -(-len(flows.flow_pair) // _BLOCK_ROWS))
+    embeddings = embedder(encoder, view, flows.pairs)(flows.flow_pair[some])
+    spread = embeddings.var(axis=0, dtype=np.float64).sum()
+    return float(np.sqrt(flows.features[some].var(axis=0).sum() / spread)) if spread else 0.0
+
+
+def fit_detector(rows: Rows, counts: np.ndarray, config: ContrastiveConfig, seed: int) -> State:
+    rng = np.random.default_rng(derive_seed(seed, "detector"))
+    return DETECTORS[config.detector].fit(Points(counts, rows.take), rng)
+
+
+def score_rows(state: State, rows: Rows, config: ContrastiveConfig) -> np.ndarray:
+    """[detector settings, rows]"""
+    detector, size = DETECTORS[config.detector], len(rows.pair)
+    scores = np.empty((len(state["settings"]), size))
+    for start in range(0, size, _BLOCK_ROWS):
+        index = np.arange(start, min(start + _BLOCK_ROWS, size))
+        scores[:, start : start + _BLOCK_ROWS] = detector.score(state, rows.take(index))
+    if not np.isfinite(scores).all():
+        raise Diverged(f"{config.detector} gave scores that are not finite")
+    return _pooled(scores, rows, config.pooling)
+
+
+def _pooled(scores: np.ndarray, rows: Rows, pooling: str) -> np.ndarray:
+    if pooling == "none":
+        return scores
+    groups = {"pair": rows.pair, "source": rows.flows.pairs[0, rows.pair]}
+    counts, terms = rows.counts(), [scores]
+    for group in groups.values() if pooling == "both" else [groups[pooling]]:
+        flows = np.maximum(np.bincount(group, counts), 1)
+        terms.append(np.stack([(np.bincount(group, s * counts) / flows)[group] for s in scores]))
+    return sum(terms[1:], scores) / len(terms)

@@ -1,0 +1,206 @@
+"""What an augmentation can do to a graph.
+
+`view` gives the edited graph's summary from sums and counts, and is what training uses. `graph`
+lists the edited edges, which only the next augmentation of a chain needs. Neither changes its input.
+"""
+
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from typing import Protocol
+
+import torch
+from torch import Tensor
+
+from ids.contrastive.draws import Draws
+from ids.contrastive.graph import HostGraph, View
+from ids.contrastive.kernels import count, sum_rows
+from ids.errors import InputError
+
+
+class Edit(Protocol):
+    def view(self, graph: HostGraph, draws: Draws) -> View: ...
+
+    def graph(self, graph: HostGraph, draws: Draws) -> HostGraph: ...
+
+
+@dataclass(frozen=True)
+class Keep:
+    def view(self, graph: HostGraph, draws: Draws) -> View:
+        return graph.view
+
+    def graph(self, graph: HostGraph, draws: Draws) -> HostGraph:
+        return graph
+
+
+@dataclass(frozen=True)
+class Shuffle:
+    """Deals the features of `edges` (all, if None) out again among them."""
+
+    edges: Tensor | None = None
+
+    def view(self, graph: HostGraph, draws: Draws) -> View:
+        rows, hosts = _among(graph.edge_row, self.edges), _among(graph.destination, self.edges)
+        # Shuffling the receivers instead of the rows reads the features in memory order.
+        dealt = sum_rows(graph.features, rows, draws.shuffled(hosts), graph.hosts)
+        return _with_features(graph, _sums_without(graph, self.edges) + dealt)
+
+    def graph(self, graph: HostGraph, draws: Draws) -> HostGraph:
+        edges = _among(_numbers(graph.edges, graph), self.edges)
+        edge_row = graph.edge_row.index_put((draws.shuffled(edges),), graph.edge_row[edges])
+        return replace(graph, edge_row=edge_row)
+
+
+@dataclass(frozen=True)
+class Mask:
+    """Replaces the features of `edges` (all, if None) by noise."""
+
+    edges: Tensor | None = None
+
+    def view(self, graph: HostGraph, draws: Draws) -> View:
+        if self.edges is None:
+            masked = graph.in_degree
+        else:
+            masked = count(_among(graph.destination, self.edges), graph.hosts)
+        noise = draws.noise_sums(masked, graph.width)
+        return _with_features(graph, _sums_without(graph, self.edges) + noise)
+
+    def graph(self, graph: HostGraph, draws: Draws) -> HostGraph:
+        edges = _among(_numbers(graph.edges, graph), self.edges)
+        features, new_rows = _with_noise_rows(graph, len(edges), draws)
+        edge_row = graph.edge_row.index_put((edges,), new_rows)
+        return replace(graph, edge_row=edge_row, features=features)
+
+
+@dataclass(frozen=True)
+class DropHosts:
+    hosts: Tensor
+
+    def view(self, graph: HostGraph, draws: Draws) -> View:
+        kept = self._kept_pairs(graph)
+        # Dropped pairs are summed into a spare host, so no shape depends on the draw.
+        receivers = graph.pairs[1].where(kept, graph.hosts).int()
+        sums = sum_rows(graph.pair_sums, _numbers(len(kept), graph), receivers, graph.hosts + 1)
+        return View.of(sums[:-1], graph.pairs, graph.pair_counts * kept, graph.features.dtype)
+
+    def graph(self, graph: HostGraph, draws: Draws) -> HostGraph:
+        return _only(graph, self._kept_pairs(graph)[graph.edge_pair])
+
+    def _kept_pairs(self, graph: HostGraph) -> Tensor:
+        return (count(self.hosts, graph.hosts) == 0)[graph.pairs].all(dim=0)
+
+
+@dataclass(frozen=True)
+class DropEdges:
+    edges: Tensor
+
+    def view(self, graph: HostGraph, draws: Draws) -> View:
+        dropped = count(_among(graph.edge_pair, self.edges), graph.pairs.shape[1])
+        sums = _sums_without(graph, self.edges)
+        return View.of(sums, graph.pairs, graph.pair_counts - dropped, graph.features.dtype)
+
+    def graph(self, graph: HostGraph, draws: Draws) -> HostGraph:
+        return _only(graph, count(self.edges, graph.edges) == 0)
+
+
+@dataclass(frozen=True)
+class Add:
+    """New edges with the features of the edges `copied`, or with noise if that is None."""
+
+    source: Tensor
+    destination: Tensor
+    copied: Tensor | None
+    new_hosts: int = 0
+
+    def view(self, graph: HostGraph, draws: Draws) -> View:
+        hosts = graph.hosts + self.new_hosts
+        if self.copied is None:
+            sums = draws.noise_sums(count(self.destination, hosts), graph.width).double()
+        else:
+            rows = _among(graph.edge_row, self.copied)
+            sums = sum_rows(graph.features, rows, self.destination, hosts)
+        sums[: graph.hosts] += graph.host_sums
+        if hosts**2 <= len(self.source):  # few hosts: count the new edges of every possible pair
+            counts = count(self.source * hosts + self.destination, hosts**2)
+            counts.index_add_(0, graph.pairs[0] * hosts + graph.pairs[1], graph.pair_counts)
+            return View.of(sums, _all_pairs(hosts, counts.device), counts, graph.features.dtype)
+        pairs = torch.cat([graph.pairs, torch.stack([self.source, self.destination])], dim=1)
+        counts = torch.cat([graph.pair_counts, torch.ones_like(self.source)])
+        return View.of(sums, pairs, counts, graph.features.dtype)
+
+    def graph(self, graph: HostGraph, draws: Draws) -> HostGraph:
+        if self.copied is None:
+            features, rows = _with_noise_rows(graph, len(self.source), draws)
+        else:
+            features, rows = graph.features, graph.edge_row[self.copied]
+        return HostGraph.of(
+            graph.hosts + self.new_hosts,
+            torch.cat([graph.source, self.source]),
+            torch.cat([graph.destination, self.destination]),
+            features,
+            torch.cat([graph.edge_row, rows]),
+        )
+
+
+@dataclass(frozen=True)
+class Edges:
+    """The whole new graph, edge by edge: the plain way to write an augmentation of your own."""
+
+    source: Tensor  # [edges]
+    destination: Tensor  # [edges]
+    features: Tensor  # [edges, features]
+
+    def view(self, graph: HostGraph, draws: Draws) -> View:
+        return self.graph(graph, draws).view
+
+    def graph(self, graph: HostGraph, draws: Draws) -> HostGraph:
+        edges, ends = len(self.source), torch.cat([self.source, self.destination])
+        # The kernels check no bounds, so what a user's code returns is checked here.
+        if (
+            len(ends) != 2 * edges
+            or self.features.shape != (edges, graph.width)
+            or (ends < 0).any()
+        ):
+            raise InputError(
+                f"Edges needs {edges} sources and destinations, none negative, and features of "
+                f"shape ({edges}, {graph.width}), not {tuple(self.features.shape)}"
+            )
+        hosts = max(graph.hosts, int(ends.max()) + 1 if edges else 0)
+        features = self.features.to(graph.features.dtype)
+        return HostGraph.of(hosts, self.source, self.destination, features, _numbers(edges, graph))
+
+
+def _among(values: Tensor, edges: Tensor | None) -> Tensor:
+    return values if edges is None else values.index_select(0, edges)
+
+
+def _numbers(size: int, graph: HostGraph) -> Tensor:
+    return torch.arange(size, dtype=torch.int32, device=graph.pairs.device)
+
+
+def _sums_without(graph: HostGraph, edges: Tensor | None) -> Tensor:
+    """Each host's sum of incoming features, less those of `edges` (all, if None)."""
+    if edges is None:
+        return graph.host_sums.new_zeros(())
+    rows, hosts = _among(graph.edge_row, edges), _among(graph.destination, edges)
+    return graph.host_sums - sum_rows(graph.features, rows, hosts, graph.hosts)
+
+
+def _with_features(graph: HostGraph, sums: Tensor) -> View:
+    """The graph's own edges, carrying other features."""
+    means = sums.to(graph.features.dtype) / graph.in_degree.clamp(min=1)[:, None]
+    return replace(graph.view, means=means)
+
+
+def _with_noise_rows(graph: HostGraph, rows: int, draws: Draws) -> tuple[Tensor, Tensor]:
+    features = torch.cat([graph.features, draws.noise(rows, graph.width)])
+    return features, len(graph.features) + _numbers(rows, graph)
+
+
+def _only(graph: HostGraph, kept: Tensor) -> HostGraph:
+    return replace(graph, edge_pair=graph.edge_pair[kept], edge_row=graph.edge_row[kept])
+
+
+@lru_cache(maxsize=8)
+def _all_pairs(hosts: int, device: torch.device) -> Tensor:
+    keys = torch.arange(hosts**2, device=device)
+    return torch.stack([keys // hosts, keys % hosts])

@@ -1,0 +1,125 @@
+"""The host graph, and the small summary of it that the encoder needs."""
+
+import warnings
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+import torch
+from torch import Tensor
+
+from ids.contrastive.kernels import count, sum_rows
+
+
+@dataclass(frozen=True)
+class View:
+    """All that E-GraphSAGE and DGI see of a graph. Its size does not depend on the edges'."""
+
+    means: Tensor  # [hosts, features]: m_v, the mean over v's incoming edges, zero if none
+    pairs: Tensor  # [2, pairs]: source and destination; a pair may be listed twice
+    weights: Tensor  # [pairs]: each pair's share of the edges
+    degrees: Tensor  # [2, hosts]: each host's share of the edges, going out and coming in
+
+    @classmethod
+    def of(cls, sums: Tensor, pairs: Tensor, counts: Tensor, dtype: torch.dtype) -> "View":
+        """From each host's sum of incoming features and each pair's number of edges."""
+        degrees = counts.new_zeros(2, len(sums)).scatter_add_(1, pairs, counts.expand(2, -1))
+        edges = counts.sum().clamp(min=1).to(dtype)
+        means = sums.to(dtype) / degrees[1].clamp(min=1)[:, None]
+        return cls(means, pairs, counts / edges, degrees / edges)
+
+
+@dataclass(frozen=True, eq=False)
+class HostGraph:
+    """A directed multigraph. Edges point to their pair and to their features, and hold neither."""
+
+    hosts: int
+    pairs: Tensor  # [2, pairs], int64, distinct
+    edge_pair: Tensor  # [edges], int32 into `pairs`
+    edge_row: Tensor  # [edges], int32 into `features`
+    features: Tensor  # [rows, features]
+
+    @classmethod
+    def of(
+        cls, hosts: int, source: Tensor, destination: Tensor, features: Tensor, edge_row: Tensor
+    ) -> "HostGraph":
+        pairs, edge_pair = _distinct(hosts, source, destination)
+        return cls(hosts, pairs, edge_pair, edge_row, features)
+
+    @property
+    def edges(self) -> int:
+        return len(self.edge_pair)
+
+    @property
+    def width(self) -> int:
+        return self.features.shape[1]
+
+    @property
+    def source(self) -> Tensor:
+        """[edges]"""
+        return self.pairs[0].int().index_select(0, self.edge_pair)
+
+    @cached_property
+    def destination(self) -> Tensor:
+        """[edges]"""
+        return self.pairs[1].int().index_select(0, self.edge_pair)
+
+    @property
+    def edge_features(self) -> Tensor:
+        """[edges, features], a copy."""
+        return self.features.index_select(0, self.edge_row)
+
+    @cached_property
+    def pair_counts(self) -> Tensor:
+        return count(self.edge_pair, self.pairs.shape[1])
+
+    @cached_property
+    def in_degree(self) -> Tensor:
+        return count(self.destination, self.hosts)
+
+    @cached_property
+    def pair_sums(self) -> Tensor:
+        sums = sum_rows(self.features, self.edge_row, self.edge_pair, self.pairs.shape[1])
+        return sums.to(self.features.dtype)
+
+    @cached_property
+    def host_sums(self) -> Tensor:
+        return sum_rows(self.features, self.edge_row, self.destination, self.hosts)
+
+    @cached_property
+    def view(self) -> View:
+        return View.of(self.host_sums, self.pairs, self.pair_counts, self.features.dtype)
+
+
+@dataclass(frozen=True, eq=False)
+class Flows:
+    """Encoded flows and who sent them to whom, in NumPy so that workers share one copy."""
+
+    features: np.ndarray  # [flows, features]
+    hosts: np.ndarray  # [hosts], each one's number in the flow table
+    pairs: np.ndarray  # [2, pairs] into `hosts`, distinct, in the flows' own direction
+    flow_pair: np.ndarray  # [flows], int32 into `pairs`
+
+    @classmethod
+    def of(cls, features: np.ndarray, source: np.ndarray, destination: np.ndarray) -> "Flows":
+        flow_pair, keys = pd.factorize(source.astype(np.int64) << 32 | destination)
+        ends, hosts = pd.factorize(np.concatenate([keys >> 32, keys & 0xFFFFFFFF]))
+        return cls(features, hosts, ends.reshape(2, -1), flow_pair.astype(np.int32))
+
+    def graph(self, device: torch.device) -> HostGraph:
+        """Flow i becomes edge 2i and, in the other direction, edge 2i + 1."""
+        with warnings.catch_warnings(action="ignore", category=UserWarning):  # shared, read-only
+            features, ends, flow_pair = (
+                torch.from_numpy(array).to(device)
+                for array in (self.features, self.pairs, self.flow_pair)
+            )
+        pairs, both_ways = _distinct(len(self.hosts), ends.T.flatten(), ends.flip(0).T.flatten())
+        edge_pair = both_ways.view(-1, 2).index_select(0, flow_pair).flatten()
+        edge_row = torch.arange(len(edge_pair), dtype=torch.int32, device=device) >> 1
+        return HostGraph(len(self.hosts), pairs, edge_pair, edge_row, features)
+
+
+def _distinct(hosts: int, source: Tensor, destination: Tensor) -> tuple[Tensor, Tensor]:
+    keys, inverse = torch.unique(destination.long() * hosts + source, return_inverse=True)
+    return torch.stack([keys % hosts, keys // hosts]), inverse.int()
