@@ -1,6 +1,6 @@
 """The flow table: what every file format is read into."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import TypeAlias
 
 import numpy as np
@@ -28,6 +28,21 @@ class Labels:
 
 
 @dataclass(frozen=True)
+class Reading:
+    """What the reader found and did, for `sweeps inspect`."""
+
+    files: list[str] = field(default_factory=list)
+    passed_over: list[str] = field(default_factory=list)  # files beside them, such as a README
+    roles: dict[str, str] = field(default_factory=dict)  # source, label, …: its column
+    left_out: dict[str, str] = field(default_factory=dict)  # column: why it is no feature
+    repairs: dict[str, dict[str, int]] = field(default_factory=dict)  # kind: cells by column
+    rows_skipped: int = 0  # empty rows, comments and repeated headers
+    warnings: list[str] = field(default_factory=list)
+    no_time: str = ""  # why there are no start times
+    address_hint: str = ""  # which download has the addresses
+
+
+@dataclass(frozen=True)
 class FlowTable:
     """Flows in file order. Addresses, labels and times stand apart, so they are never features."""
 
@@ -40,18 +55,25 @@ class FlowTable:
     labels: Labels | None
     time: np.ndarray | None = None  # [flows], seconds as float64
     simulated: bool = False
+    reading: Reading = field(default_factory=Reading)
 
     def __len__(self) -> int:
         return len(next(iter(self.features.values())))
 
     def require_hosts(self) -> Hosts:
         if self.hosts is None:
-            raise InputError(f"{self.name} has no source and destination addresses")
+            hint = self.reading.address_hint or (
+                "name them with --set source_column=NAME --set destination_column=NAME"
+            )
+            raise InputError(f"{self.name} has no source and destination addresses: {hint}")
         return self.hosts
 
     def require_labels(self) -> Labels:
         if self.labels is None:
-            raise InputError(f"{self.name} has no label column, and a sweep needs labels")
+            raise InputError(
+                f"{self.name} has no labels, and a sweep needs them: if a column marks the "
+                "attacks, name it with --set label_column=NAME"
+            )
         return self.labels
 
     def take(self, rows: np.ndarray) -> "FlowTable":

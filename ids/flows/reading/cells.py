@@ -1,0 +1,185 @@
+"""From a block of cells, typed or still text, to the columns of some flows."""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ids.flows.formats.base import column_key
+from ids.flows.reading.plan import MISSING, Plan
+from ids.flows.reading.times import date_seconds
+
+HEAD_ROWS = 300  # what the decimal mark, and the kinds of an unknown table's columns, are told from
+
+_NUMBER = r"(?i)^[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|inf|infinity|nan)$"
+_SPELLED = {"true": 1.0, "false": 0.0, "∞": np.inf, "-∞": -np.inf}
+
+
+class RowError(Exception):
+    """A fault in a block, whose place in the file is only known once those before it are read."""
+
+    def __init__(self, row: int, problem: str) -> None:
+        self.row, self.problem = int(row), problem
+
+
+@dataclass(frozen=True)
+class Block:
+    columns: dict[int, pa.Array]  # by position in the header
+    length: int  # rows of the file, with those that gave no cells
+    rows: np.ndarray | None = None  # the row of each cell, unless all gave cells
+    decimal_comma: bool = False
+
+
+class Opened(Protocol):
+    """A file whose header has been read."""
+
+    name: str
+    size: int
+    header: list[str]
+    first_row: int  # what a user calls the first row of the first block
+
+    def head(self) -> Sequence[Sequence[str]]:
+        """The first rows, as text."""
+
+    def blocks(self, plan: Plan) -> Iterator[tuple[Callable[[], Block], int]]:
+        """The job that parses each block, in any thread, and the bytes done after it."""
+
+
+@dataclass(frozen=True)
+class Batch:
+    numbers: dict[str, np.ndarray]  # float32
+    words: dict[str, pa.Array]
+    roles: dict[str, pa.Array]  # as text, the time aside
+    time: np.ndarray  # NaN where there is none
+    rows: np.ndarray  # of the block
+    length: int
+
+
+def decode(raw: bytes) -> str:
+    return raw.decode("utf-8-sig", errors="replace")
+
+
+def convert(block: Block, plan: Plan) -> Batch:
+    columns = block.columns
+    rows = np.arange(block.length) if block.rows is None else block.rows
+    flows = ~(_empty(columns) | _repeats_header(columns, plan))
+    if not flows.all():
+        columns, rows = {at: column.filter(flows) for at, column in columns.items()}, rows[flows]
+    numbers = {}
+    for feature, at in plan.numbers.items():
+        try:
+            values = _numbers(columns[at], block.decimal_comma)
+        except RowError as error:
+            raise RowError(rows[error.row], f"{plan.header[at]!r} {error.problem}") from None
+        with np.errstate(over="ignore"):  # NetFlow's rates reach 1e300
+            numbers[feature] = values.astype(np.float32)
+    time = np.full(len(rows), np.nan)
+    if "time" in plan.roles:
+        time = _seconds(columns[plan.roles["time"]], plan, block.decimal_comma)
+    words = {feature: _text(columns[at]) for feature, at in plan.words.items()}
+    roles = {role: _text(columns[at]) for role, at in plan.roles.items() if role != "time"}
+    return Batch(numbers, words, roles, time, rows, block.length)
+
+
+def _is_numeric(column: pa.Array) -> bool:
+    kind = column.type
+    return pa.types.is_floating(kind) or pa.types.is_integer(kind) or pa.types.is_boolean(kind)
+
+
+def _text(column: pa.Array) -> pa.Array:
+    return column.cast(pa.string()).fill_null("")
+
+
+def _mask(flags: pa.Array) -> np.ndarray:
+    return flags.to_numpy(zero_copy_only=False)
+
+
+def _missing(text: pa.Array) -> pa.Array:
+    return pc.is_in(pc.ascii_trim_whitespace(text), pa.array(MISSING))
+
+
+def _empty(columns: dict[int, pa.Array]) -> np.ndarray:
+    empty = np.True_
+    for column in columns.values():
+        if _is_numeric(column):
+            empty = empty & _mask(column.is_null(nan_is_null=True))
+        else:
+            empty = empty & _mask(_missing(_text(column)))
+        if not empty.any():
+            break
+    return np.asarray(empty)
+
+
+def _repeats_header(columns: dict[int, pa.Array], plan: Plan) -> np.ndarray:
+    first = columns[plan.used[0]]
+    repeats = np.zeros(len(first), bool)
+    if not _is_numeric(first):
+        name = plan.header[plan.used[0]]
+        for row in np.flatnonzero(_mask(pc.match_substring(_text(first), name, ignore_case=True))):
+            repeats[row] = all(
+                column_key(_cell(column, row)) == column_key(plan.header[at])
+                for at, column in columns.items()
+            )
+    return repeats
+
+
+def _cell(column: pa.Array, row: int) -> str:
+    return decode(_text(column.slice(row, 1)).cast(pa.binary())[0].as_py())
+
+
+def _numbers(column: pa.Array, decimal_comma: bool) -> np.ndarray:
+    if _is_numeric(column):
+        return column.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
+    text = pc.ascii_trim_whitespace(_text(column))
+    text = pc.if_else(pc.is_in(text, pa.array(MISSING)), "nan", text)
+    if decimal_comma:
+        text = pc.replace_substring(pc.replace_substring(text, ".", "?"), ",", ".")
+    try:
+        return text.cast(pa.float64()).to_numpy()
+    except pa.ArrowInvalid:
+        plain = pc.match_substring_regex(text, _NUMBER)
+    values = pc.if_else(plain, text, "nan").cast(pa.float64()).to_numpy().copy()
+    rows = np.flatnonzero(~_mask(plain))
+    _, first, which = np.unique(
+        text.take(rows).dictionary_encode().indices, return_index=True, return_inverse=True
+    )
+    spelled = [_spelled_number(_cell(column, row), row, decimal_comma) for row in rows[first]]
+    values[rows] = np.array(spelled)[which]
+    return values
+
+
+def _spelled_number(cell: str, row: int, decimal_comma: bool) -> float:
+    word = cell.strip().casefold().replace("−", "-")
+    if word in _SPELLED:
+        return _SPELLED[word]
+    if re.fullmatch(r"0x[0-9a-f]{1,16}", word):
+        return int(word, 16)
+    if re.fullmatch(r"-?[0-9]+([.,][0-9]+)?", word) and ".,"[not decimal_comma] not in word:
+        return float(word.replace(",", "."))  # it had a typographic space or minus
+    problem = f"holds {cell[:40]!r}, which is not a number"
+    if re.fullmatch(r"[-+]?\d[\d.,'’\s]*(e[-+]?\d+)?", word):
+        mark, other = ("comma", "point") if decimal_comma else ("point", "comma")
+        raise RowError(
+            row,
+            f"{problem} with a decimal {mark}: save the file without thousands separators, or add "
+            f"--set decimal={other}",
+        )
+    raise RowError(row, f"{problem}: correct the cell, or name the column in --set ignore_columns=")
+
+
+def _seconds(column: pa.Array, plan: Plan, decimal_comma: bool) -> np.ndarray:
+    """Times matter only to some splits, so those that cannot be read are NaN and stop nothing."""
+    unit = plan.format.time_unit or np.nan
+    if _is_numeric(column):
+        return _numbers(column, decimal_comma) * unit
+    text = pc.ascii_trim_whitespace(_text(column))
+    if len(text) and re.search(r"\d[-/:]\d|\d\.\d+\.\d", _cell(text, 0)):
+        return date_seconds(text, plan.format.day_first)
+    try:
+        return _numbers(text, decimal_comma) * unit
+    except RowError as error:
+        return np.where(np.arange(len(text)) < error.row, 0, np.nan)

@@ -1,0 +1,129 @@
+"""CSV and its relatives, parsed a block of lines at a time."""
+
+from collections.abc import Callable, Generator, Iterator
+from functools import partial
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.csv
+
+from ids.errors import InputError
+from ids.flows.options import ReadOptions
+from ids.flows.reading import limits
+from ids.flows.reading.cells import Block, RowError, decode
+from ids.flows.reading.layout import IOT23_GAP, find_layout, has_decimal_comma
+from ids.flows.reading.parts import Part, chunks
+from ids.flows.reading.plan import MISSING, Plan
+
+BLOCK_BYTES = 4 << 20
+
+
+def line_blocks(part: Part, size: int, encoding: str) -> Generator[tuple[bytes, int], None, None]:
+    """Whole lines, about `size` bytes at a time, and how much of the part is done."""
+    rest, done = b"", 0
+    for chunk, done in chunks(part, size, encoding):
+        # A carriage return at the very end may be half of a Windows line end.
+        end = chunk.rfind(b"\n") + 1 or chunk.rfind(b"\r", 0, -1) + 1
+        if end:
+            yield b"".join((rest, memoryview(chunk)[:end])), done
+        rest = chunk[end:] if end else rest + chunk
+        if len(rest) > limits.LINE_BYTES:
+            raise InputError(
+                f"{part.name} has a line of more than {limits.LINE_BYTES:,} bytes, the limit"
+            )
+    if rest:
+        yield rest, done
+
+
+class DelimitedFile:
+    def __init__(self, part: Part, lines: list[bytes], options: ReadOptions) -> None:
+        self.part, self.options = part, options
+        self.name, self.size = part.name, part.size
+        self.layout = find_layout(part.name, lines, options)
+        self.header = self.layout.header
+        self.first_row = self.layout.skipped_lines + 1
+
+    def head(self) -> list[list[str]]:
+        return self.layout.head
+
+    def blocks(self, plan: Plan) -> Iterator[tuple[Callable[[], Block], int]]:
+        numeric = plan.numbers.values()
+        comma = has_decimal_comma(self.name, self.layout, numeric, self.options.decimal)
+        to_skip = self.layout.skipped_lines
+        for text, done in line_blocks(self.part, BLOCK_BYTES, self.options.encoding):
+            if to_skip:
+                lines = text[: limits.LINE_BYTES * 2].splitlines(keepends=True)[:to_skip]
+                text, to_skip = text[sum(map(len, lines)) :], to_skip - len(lines)
+            if text:
+                yield partial(self._parse, text, plan, comma), done
+
+    def _parse(self, text: bytes, plan: Plan, comma: bool) -> Block:
+        if self.layout.spaced_labels:
+            text = text.replace(IOT23_GAP.encode(), self.layout.delimiter.encode())
+        types = dict.fromkeys(plan.used, pa.string())
+        try:
+            typed = types | dict.fromkeys(plan.numbers.values(), pa.float64())
+            block = self._read(text, typed, comma)
+        except pa.ArrowInvalid:
+            # Some cell is no plain number, so all stay text for `cells.convert` to look at.
+            block = self._read(text, types, comma)
+        if b'"' in text and block.length != len(text.splitlines()):
+            raise _open_quote(text)
+        return block
+
+    def _read(self, text: bytes, types: dict[int, pa.DataType], comma: bool) -> Block:
+        width, odd_rows = len(self.header), []
+
+        def note(row: pyarrow.csv.InvalidRow) -> str:
+            odd_rows.append(row)
+            return "skip" if _is_aside(row.text) else "error"
+
+        if not text.isascii():
+            text = decode(text).encode() or b"\n"
+        try:
+            table = pyarrow.csv.read_csv(
+                pa.py_buffer(text),
+                pyarrow.csv.ReadOptions(
+                    use_threads=False,
+                    block_size=len(text) + 1,
+                    column_names=[str(at) for at in range(width)],
+                ),
+                pyarrow.csv.ParseOptions(
+                    delimiter=self.layout.delimiter,
+                    ignore_empty_lines=False,
+                    invalid_row_handler=note,
+                ),
+                pyarrow.csv.ConvertOptions(
+                    check_utf8=False,
+                    column_types={str(at): kind for at, kind in types.items()},
+                    include_columns=[str(at) for at in types],
+                    null_values=MISSING,
+                    decimal_point="," if comma else ".",
+                ),
+            )
+        except pa.ArrowInvalid:
+            if not odd_rows or _is_aside((row := odd_rows[-1]).text):
+                raise
+            if row.text.count('"') % 2:
+                raise _open_quote(text) from None
+            cause = "is it cut short?" if row.actual_columns < width else "is a delimiter unquoted?"
+            problem = f"has {row.actual_columns} cells for {width} columns: {cause}"
+            raise RowError(row.number - 1, problem) from None
+        length = len(table) + len(odd_rows)
+        rows = np.delete(np.arange(length), [row.number - 1 for row in odd_rows])
+        columns = {at: single_array(table[str(at)]) for at in types}
+        return Block(columns, length, rows, comma)
+
+
+def single_array(column: pa.ChunkedArray) -> pa.Array:
+    return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
+
+
+def _is_aside(line: str) -> bool:
+    """A comment, or a row with nothing in it."""
+    return line.lstrip("\ufeff ").startswith("#") or not line.strip(' \t,;|"\x1a\xa0')
+
+
+def _open_quote(text: bytes) -> RowError:
+    odd = (row for row, line in enumerate(text.splitlines()) if line.count(b'"') % 2)
+    return RowError(next(odd, 0), "opens a quote and does not close it: a flow takes one line")

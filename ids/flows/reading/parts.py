@@ -1,0 +1,201 @@
+"""The files behind a path, folder, glob, zip or URL."""
+
+import lzma
+import re
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass
+from functools import partial
+from glob import has_magic
+from pathlib import Path, PurePosixPath
+from typing import IO, Any
+from urllib.parse import unquote
+
+import fsspec
+import pyarrow as pa
+
+from ids.errors import InputError
+from ids.flows.reading import limits
+
+_URL = re.compile(r"(?P<scheme>[A-Za-z][\w+.:-]+://)(?:(?P<login>[^?]*)@)?(?P<place>[^?]*)\??(.*)")
+_ENDINGS = re.compile(
+    r"(\.(csv|tsv|txt|log|labeled|binetflow|json|jsonl|ndjson|parquet|pq|gz|bz2|xz|zst|zip))+$",
+    re.IGNORECASE,
+)
+# What lies beside the flows in a download.
+_COMPANION = re.compile(
+    r"(^|/)([._][^/]*/.*|[._][^/]*|(readme|licen[sc]e|bag-?it|bag-info|(tag)?manifest)[^/]*)$"
+    r"|(nb15|netflow(_v\d)?)_(features|list_events|gt)\.csv$"
+    r"|\.(md|pdf|html?|docx?|png|jpg|ini|db|md5|sha\d+|crc|pcap|pcapng)$",
+    re.IGNORECASE,
+)
+_CODECS = {b"\x1f\x8b": "gzip", b"BZh": "bz2", b"\x28\xb5\x2f\xfd": "zstd"}
+_DAMAGE = (
+    *(OSError, EOFError, UnicodeError, NotImplementedError),
+    *(zipfile.BadZipFile, zlib.error, lzma.LZMAError, pa.ArrowException),
+)
+
+
+@dataclass(frozen=True)
+class Part:
+    name: str  # for messages, so without credentials
+    size: int
+    open: Callable[[], AbstractContextManager[IO[bytes]]]
+
+    def starts_with(self, magic: bytes) -> bool:
+        with reported(self.name), self.open() as file:
+            return file.read(len(magic)) == magic
+
+
+@dataclass(frozen=True)
+class Source:
+    name: str
+    files: list[Part]
+    passed_over: list[str]
+
+
+@contextmanager
+def reported(name: str) -> Iterator[None]:
+    """Turns a library's complaint about a file into one line."""
+    try:
+        yield
+    except _DAMAGE as error:
+        cause = getattr(error, "strerror", None) or str(error).partition("\n")[0][:300]
+        raise InputError(f"cannot read {name}: {cause}") from error
+
+
+@contextmanager
+def hiding_credentials(data: object) -> Iterator[None]:
+    """Libraries quote URLs in their errors, of whatever type, and so do tracebacks."""
+    url = _URL.fullmatch(data) if isinstance(data, str) else None
+    try:
+        yield
+    except Exception as error:
+        if url is None:
+            raise
+        message = str(error)
+        if not isinstance(error, InputError):
+            message = f"cannot read {public(url[0])}: {type(error).__name__} {message}"
+        message = re.sub(r"(?<=://)\S*@|\?\S*=\S*", "", message.partition("\n")[0])
+        for secret in re.findall(r"[^:]{4,}", url["login"] or ""):
+            message = message.replace(secret, "…").replace(unquote(secret), "…")
+        raise InputError(message) from None
+
+
+def public(location: str) -> str:
+    """A location without the login and query of a URL, where credentials go."""
+    url = _URL.fullmatch(location)
+    return url["scheme"] + url["place"] if url else location
+
+
+def locate(data: str | Path) -> Source:
+    shown = public(str(data))
+    if not shown.strip():
+        raise InputError("the path of the flows is empty")
+    with reported(shown):
+        system, path = _file_system(str(data))
+        if system.isfile(path):
+            found, passed_over = [path], []
+        else:
+            found, passed_over = _listing(system, path, shown)
+        names = [shown] if found == [path] else [public(file) for file in found]
+        files = [
+            Part(name, system.size(file) or 0, partial(system.open, file, "rb"))
+            for name, file in zip(names, found, strict=True)
+        ]
+    return Source(_short_name(public(path), literal=found == [path]), files, passed_over)
+
+
+def _file_system(location: str) -> tuple[Any, str]:
+    url = _URL.fullmatch(location)
+    if url is None:
+        return fsspec.filesystem("file"), Path(location).expanduser().resolve().as_posix()
+    if url["scheme"] in ("s3://", "gs://", "gcs://"):  # pyarrow has these without more packages
+        import pyarrow.fs
+        from fsspec.implementations.arrow import ArrowFSWrapper
+
+        system, path = pyarrow.fs.FileSystem.from_uri(location)
+        return ArrowFSWrapper(system, skip_instance_cache=True), path
+    return fsspec.url_to_fs(location)
+
+
+def _listing(system: Any, path: str, shown: str) -> tuple[list[str], list[str]]:
+    if system.isdir(path):
+        root, found = path, system.find(path)
+    elif has_magic(public(path)):
+        root = re.split(r"[*?[]", path)[0].rpartition("/")[0]
+        found = [file for match in system.glob(path) for file in system.find(match)]
+    else:
+        raise InputError(f"{shown}: no such file or folder")
+    by_name = {file.removeprefix(root).lstrip("/"): file for file in found}
+    kept, passed_over = _flow_files(list(by_name), shown)
+    return [by_name[name] for name in kept], passed_over
+
+
+def _flow_files(names: list[str], container: str) -> tuple[list[str], list[str]]:
+    """The names of the parts, with `day2` before `day10`, and those of the other files."""
+    names = sorted(names, key=lambda name: (re.sub(r"\d+", lambda n: n[0].zfill(20), name), name))
+    kept = [name for name in names if not _COMPANION.search(name)]
+    if not kept:
+        raise InputError(f"{container}: found no flow files")
+    return kept, [public(name) for name in names if _COMPANION.search(name)]
+
+
+def _short_name(path: str, *, literal: bool) -> str:
+    for step in reversed(PurePosixPath(path).parts):
+        stem = _ENDINGS.sub("", step)
+        if not literal:
+            stem = re.sub(r"\[.*?\]|[*?]", "", stem).strip("-_. ")
+        if stem:
+            return stem
+    return "flows"
+
+
+def unzipped(file: Part) -> tuple[list[Part], list[str]]:
+    """The parts in a zip and the names of its other files; any other file is its only part."""
+    if not file.starts_with(b"PK\x03\x04"):
+        return [file], []
+    with reported(file.name), file.open() as packed, zipfile.ZipFile(packed) as archive:
+        members = {member.filename: member for member in archive.infolist() if not member.is_dir()}
+    if "[Content_Types].xml" in members or "mimetype" in members:
+        raise InputError(f"{file.name} is a spreadsheet workbook: save it as CSV")
+    if any(member.flag_bits & 1 for member in members.values()):
+        raise InputError(f"{file.name} is protected by a password: unpack it first")
+    _check_unpacked(file, sum(member.file_size for member in members.values()), file.size)
+
+    @contextmanager
+    def open_member(name: str) -> Iterator[IO[bytes]]:
+        with file.open() as packed, zipfile.ZipFile(packed) as archive, archive.open(name) as part:
+            yield part
+
+    kept, passed_over = _flow_files(list(members), file.name)
+    parts = [Part(f"{file.name}/{n}", members[n].file_size, partial(open_member, n)) for n in kept]
+    return parts, passed_over
+
+
+def chunks(part: Part, size: int, encoding: str = "") -> Iterator[tuple[bytes, int]]:
+    """A part's unpacked bytes, each piece with how many of its stored bytes are done."""
+    with reported(part.name), part.open() as stored:
+        magic = stored.read(6)
+        stored.seek(0)
+        stream: Any = lzma.LZMAFile(stored) if magic == b"\xfd7zXZ\x00" else stored
+        for start, codec in _CODECS.items():
+            if magic.startswith(start):
+                stream = pa.CompressedInputStream(stored, codec)
+        if encoding:
+            stream = pa.transcoding_input_stream(stream, encoding, "utf-8")
+        unpacked = 0
+        while chunk := stream.read(size):
+            unpacked += len(chunk)
+            _check_unpacked(part, unpacked, stored.tell())
+            yield chunk, stored.tell()
+
+
+def _check_unpacked(part: Part, unpacked: int, packed: int) -> None:
+    if unpacked > max(limits.UNPACKED_ALLOWANCE, limits.UNPACKED_RATIO * packed):
+        raise InputError(
+            f"{part.name} unpacks to more than {limits.UNPACKED_RATIO} times its size, which flow "
+            "files do not: unpack it yourself if you trust it"
+        )

@@ -1,0 +1,44 @@
+"""Dates as seconds since 1970."""
+
+from contextlib import suppress
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+_CLOCKS = ("%H:%M:%S", "%H:%M", "%I:%M:%S %p", "%I:%M %p")
+_HOUR = 3600
+_FIRST_OFFICE_HOUR = 8
+
+
+def date_seconds(text: pa.Array, day_first: bool) -> np.ndarray:
+    """NaN for other text, and for 01/02/2024 unless the format is known to put the day first."""
+    text = pc.replace_substring(text, "/", "-")
+    for zone in (None, "UTC"):
+        with suppress(pa.ArrowInvalid):
+            text.slice(0, 1).cast(pa.timestamp("ns", zone))  # a whole column is slow to fail
+            return text.cast(pa.timestamp("ns", zone)).cast(pa.int64()).to_numpy() / 1e9
+    distinct = text.dictionary_encode()
+    dates = pc.replace_substring(distinct.dictionary, ".", "-")
+    # strptime would take the 07 of 07-07-17 for a year.
+    year_first = pc.match_substring_regex(dates, r"^\d{4}-")
+    orders = {"%Y-%m-%d": year_first} | ({"%d-%m-%Y": pc.invert(year_first)} if day_first else {})
+    readings = [
+        pc.strptime(pc.if_else(fits, dates, None), f"{order} {clock}", "s", error_is_null=True)
+        for order, fits in orders.items()
+        for clock in _CLOCKS
+    ]
+    seconds = pc.coalesce(*readings).cast(pa.int64()).cast(pa.float64())
+    return seconds.take(distinct.indices).to_numpy(zero_copy_only=False)
+
+
+def restore_afternoons(seconds: np.ndarray, years: tuple[int, ...]) -> int:
+    """Moves 1:00 to 7:59 on by 12 hours, in place, in daytime captures on a 12-hour clock."""
+    hour = seconds // _HOUR % 24
+    year = seconds.astype("datetime64[s]").astype("datetime64[Y]").astype(int) + 1970
+    captured = np.isin(year, years)
+    if ((hour[captured] < 1) | (hour[captured] > 12)).any():
+        return 0
+    afternoon = captured & (hour < _FIRST_OFFICE_HOUR)
+    seconds[afternoon] += 12 * _HOUR
+    return int(afternoon.sum())
