@@ -1,0 +1,32 @@
+"""Adam without `torch.optim.Adam`, whose first use imports the compiler for over a second."""
+
+from collections.abc import Iterable
+
+import torch
+from torch import Tensor
+from torch.optim.adam import adam
+
+
+class FusedAdam:
+    """The same steps as `torch.optim.Adam(weights, lr)`."""
+
+    def __init__(self, weights: Iterable[Tensor], lr: float) -> None:
+        self.weights, self.lr = list(weights), lr
+        self.means = [torch.zeros_like(weight) for weight in self.weights]
+        self.squares = [torch.zeros_like(weight) for weight in self.weights]
+        self.steps = [weight.new_zeros((), dtype=torch.float32) for weight in self.weights]
+
+    def descend(self, loss: Tensor) -> None:
+        gradients = list(torch.autograd.grad(loss, self.weights))
+        with torch.no_grad():
+            adam(
+                *(self.weights, gradients, self.means, self.squares, [], self.steps),
+                lr=self.lr,
+                beta1=0.9,
+                beta2=0.999,
+                eps=1e-8,
+                weight_decay=0,
+                fused=True,
+                amsgrad=False,
+                maximize=False,
+            )

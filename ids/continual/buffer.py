@@ -1,0 +1,134 @@
+"""The replay buffer: its capacity, and the context kept with a flow. Selection is in samplers."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+from functools import cache
+
+import numpy as np
+
+from ids.continual.config import ReplayConfig
+from ids.continual.data import Task
+from ids.continual.graph import Device, FlowGraph
+from ids.continual.influence import influence_on_validation
+from ids.continual.network import FNGNN
+from ids.continual.nodes import Nodes
+from ids.continual.samplers import Candidates, select
+from ids.seeding import derive_seed
+
+
+@dataclass(frozen=True)
+class Memory:
+    """All that remains of one task. Within a label, the sampler's favourites come first."""
+
+    features: np.ndarray  # [flows, features]
+    attack: np.ndarray  # [flows], bool
+    logits: np.ndarray  # [flows], at the end of the task
+    source: np.ndarray  # [flows]; a flow with context has hosts of its own, so it joins no other
+    destination: np.ndarray  # [flows]
+    context: np.ndarray  # [flows, k, features]: nothing, the summary, or k sampled neighbours
+    stands_for: np.ndarray  # [flows, k]: how many neighbours each replaces; 0 in an empty place
+
+    def __len__(self) -> int:
+        return len(self.attack)
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        return {declared.name: getattr(self, declared.name) for declared in fields(self)}
+
+    def nodes(self) -> Nodes:
+        """The flows, and after them their context, joined to them as their neighbours were."""
+        owner, place = np.nonzero(self.stands_for)
+        return Nodes(
+            np.concatenate([self.features, self.context[owner, place]]),
+            np.append(self.source, self.source[owner]),
+            np.append(self.destination, self.destination[owner]),
+            np.append(np.ones(len(self), np.float32), self.stands_for[owner, place]),
+        )
+
+    def shrunk(self, count: int) -> "Memory":
+        rows = np.concatenate([rows[:share] for rows, share in _by_label(self.attack, count)])
+        return Memory(**{name: array[rows] for name, array in self.arrays().items()})
+
+
+Buffer = tuple[Memory, ...]  # one for each past task, though it may hold no flow
+
+
+def fair_shares(capacity: int, available: Sequence[int]) -> list[int]:
+    """Equal shares, as far as each can fill its own; what one leaves goes to the others."""
+    shares = [0] * len(available)
+    for served, index in enumerate(np.argsort(available, kind="stable")):
+        shares[index] = min(available[index], capacity // (len(available) - served))
+        capacity -= shares[index]
+    return shares
+
+
+def flows_held(buffer: Buffer, config: ReplayConfig) -> int:
+    """What counts toward the capacity: a summary is no flow, a sampled neighbour is."""
+    neighbours = sum(np.count_nonzero(memory.stands_for) for memory in buffer)
+    return sum(map(len, buffer)) + int(neighbours) * (config.kept_context == "neighbours")
+
+
+def bytes_held(buffer: Buffer) -> int:
+    return sum(array.nbytes for memory in buffer for array in memory.arrays().values())
+
+
+def remember(
+    buffer: Buffer, task: Task, network: FNGNN, config: ReplayConfig, seed: int, device: Device
+) -> Buffer:
+    """The buffer once `task` has ended: older tasks make room for its share."""
+    if not config.capacity:
+        return ()
+    rng = np.random.default_rng(derive_seed("buffer", seed, len(buffer)))
+    cost = 1 + config.neighbours * (config.kept_context == "neighbours")
+    *old_shares, share = fair_shares(config.capacity // cost, [*map(len, buffer), len(task.train)])
+    older = (memory.shrunk(count) for memory, count in zip(buffer, old_shares, strict=True))
+
+    graph = FlowGraph(task.train, config.edges, device)
+    logits, embeddings = network.logits(graph), network.embeddings(graph)
+    influence = cache(lambda: influence_on_validation(network, task, embeddings, config, device))
+    chosen = [np.empty(0, np.int64)]
+    for attack, (rows, count) in enumerate(_by_label(task.train_attack, share)):
+        if count:
+            candidates = Candidates(
+                embeddings[rows],
+                embeddings[task.train_attack != attack],
+                logits[rows],
+                bool(attack),
+                lambda rows=rows: influence()[rows],  # type: ignore[misc]
+            )
+            chosen.append(rows[select(config.sampler, candidates, count, rng)])
+    rows = np.concatenate(chosen)
+
+    nodes = task.train
+    ends = (nodes.source[rows], nodes.destination[rows])
+    if config.kept_context != "none":
+        ends = (np.arange(len(rows), dtype=np.int32),) * 2
+    context = _context(nodes, graph, rows, config, rng)
+    kept = Memory(nodes.features[rows], task.train_attack[rows], logits[rows], *ends, *context)
+    return (*older, kept)
+
+
+def _by_label(attack: np.ndarray, count: int) -> list[tuple[np.ndarray, int]]:
+    """The benign rows and the attack rows, each with its share of `count`."""
+    rows = [np.flatnonzero(~attack), np.flatnonzero(attack)]
+    return list(zip(rows, fair_shares(count, [len(part) for part in rows]), strict=True))
+
+
+def _context(
+    nodes: Nodes, graph: FlowGraph, rows: np.ndarray, config: ReplayConfig, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    """`Memory.context` and `Memory.stands_for` of the chosen rows."""
+    if config.kept_context == "summary":
+        _, mean = graph.inputs[rows].chunk(2, dim=1)
+        return mean[:, None].cpu().numpy().copy(), graph.degree[graph.group[rows]].cpu().numpy()
+    places = config.neighbours if config.kept_context == "neighbours" else 0
+    context = np.zeros((len(rows), places, nodes.features.shape[1]), np.float32)
+    stands_for = np.zeros((len(rows), places), np.float32)
+    keys = nodes.keys(config.edges)
+    for index, row in enumerate(rows if places else ()):
+        joined = np.logical_or.reduce([key == key[row] for key in keys])
+        joined[row] = False
+        neighbours = np.flatnonzero(joined)
+        if taken := min(places, len(neighbours)):
+            context[index, :taken] = nodes.features[rng.choice(neighbours, taken, replace=False)]
+            stands_for[index, :taken] = len(neighbours) / taken
+    return context, stands_for

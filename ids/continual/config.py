@@ -1,0 +1,83 @@
+"""The settings of one replay trial. Importing them does not import torch."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+
+from ids.continual.alpha import alpha_policy
+from ids.continual.samplers import SAMPLERS
+from ids.settings import Settings, between, one_of, setting
+
+STRATEGIES = ("replay", "finetune", "joint")
+EDGE_RULES = ("source", "destination", "either", "none")
+BUFFER_SETTINGS = ("buffer", "sampler", "context", "neighbours", "alpha", "distillation")
+
+
+@dataclass(frozen=True)
+class ReplayConfig(Settings):
+    strategy: str = setting(
+        "replay",
+        "`replay`, or a bound: `finetune` keeps nothing of old tasks, `joint` keeps everything",
+        one_of(STRATEGIES),
+    )
+    buffer: int = setting(200, "flows kept, of all past tasks together", between(0, 10**8))
+    sampler: str = setting("mean-of-feature", "which flows the buffer keeps", one_of(SAMPLERS))
+    context: str = setting(
+        "summary",
+        "kept with a flow: its neighbours' mean (`summary`), some `neighbours`, or `none`",
+        one_of(("summary", "neighbours", "none")),
+    )
+    neighbours: int = setting(
+        3,
+        "sampled for each flow by context=neighbours; they count toward `buffer`",
+        between(1, 100),
+    )
+    alpha: str = setting(
+        "paper",
+        "the new task's weight in the loss: a policy's name, or a number from 0 to 1",
+        lambda key, value: alpha_policy(value),
+    )
+    distillation: float = setting(
+        0.0, "weight of the squared drift from the buffer's stored logits", between(0, 1000)
+    )
+    edges: str = setting("source", "the address that joins two flows", one_of(EDGE_RULES))
+    epochs: int = setting(200, "epochs on each task", between(1, 10**6))
+    lr: float = setting(0.005, "Adam's learning rate", between(0, 1e38, above_low=True))
+    width: int = setting(64, "width of both graph layers", between(1, 4096))
+    space: str = setting(
+        "shared",
+        "features: those `shared` by all tasks, or each format's best, `ranked` by a forest",
+        one_of(("shared", "ranked")),
+        "data",
+    )
+    top: int = setting(20, "features kept by space=ranked", between(1, 1000), "data")
+    cut: str = setting(
+        "none",
+        "`none` makes a task of each dataset; `time` and `class` cut one dataset into tasks",
+        one_of(("none", "time", "class")),
+        "sweep",
+    )
+    tasks: int = setting(3, "how many tasks `cut` makes", between(2, 100), "sweep")
+
+    @property
+    def role(self) -> str:
+        return "candidate" if self.strategy == "replay" else "control"
+
+    @property
+    def capacity(self) -> int:
+        return self.buffer if self.strategy == "replay" else 0
+
+    @property
+    def kept_context(self) -> str:
+        """`context`, unless flows have no neighbours to keep."""
+        return "none" if self.edges == "none" else self.context
+
+    def unused(self) -> Collection[str]:
+        unread_when = {
+            BUFFER_SETTINGS: self.strategy != "replay",
+            BUFFER_SETTINGS[1:]: self.buffer == 0,
+            ("context",): self.edges == "none",
+            ("neighbours",): self.kept_context != "neighbours",
+            ("top",): self.space != "ranked",
+            ("tasks",): self.cut == "none",
+        }
+        return {key for keys, unread in unread_when.items() if unread for key in keys}

@@ -1,0 +1,72 @@
+"""The flow graph, without its edges.
+
+Flows with the same neighbourhood, themselves included, form a *group*: one source, one
+destination, or one pair of both under `either`. Every sum over neighbours is a sum over groups.
+"""
+
+import numpy as np
+import pandas as pd
+import scipy.sparse
+import torch
+from torch import Tensor
+from torch.nn.functional import embedding_bag
+
+from ids.continual.nodes import Nodes
+
+Device = torch.device | str
+
+
+class FlowGraph:
+    """Everything about a graph that does not depend on the network's weights."""
+
+    def __init__(
+        self, nodes: Nodes, edges: str, device: Device = "cpu", dtype: torch.dtype = torch.float32
+    ) -> None:
+        keys = nodes.keys(edges)
+        shape = [key.max() + 1 for key in keys]
+        group, distinct = pd.factorize(np.ravel_multi_index(keys, shape))
+        self.group = torch.tensor(group, device=device)  # [nodes]
+        # Under `either`, a group touches the other groups of its source and of its destination.
+        self._cliques = [
+            torch.tensor(pd.factorize(hosts)[0], device=device)
+            for hosts in (np.unravel_index(distinct, shape) if len(keys) > 1 else ())
+        ]
+
+        # [groups, nodes], in float64, since a float32 sum of a million rows loses three digits
+        members = scipy.sparse.csc_array(
+            (nodes.copies.astype(np.float64), group, np.arange(len(group) + 1))
+        ).tocsr()
+        self._by_group = torch.tensor(members.indices, device=device)
+        self._group_starts = torch.tensor(members.indptr[:-1], device=device)
+        totals = torch.tensor(members @ nodes.features, device=device)  # [groups, features]
+        members_count = torch.tensor(members.sum(axis=1), device=device)[:, None]
+        reach = self._with_touching(members_count)  # a node's neighbours, and itself
+        self._members = members_count.to(dtype)  # [groups, 1], as is the next
+        self.degree = (reach - 1).to(dtype)
+        self._per_neighbour = 1 / self.degree.clamp(min=1)
+
+        # GCNConv's D̂^-½ Â D̂^-½ X, [groups, features]
+        self.propagated = (reach.rsqrt() * self._with_touching(reach.rsqrt() * totals)).to(dtype)
+        # SAGEConv's view of X, [nodes, own features ; their mean over the neighbours]
+        own = torch.tensor(nodes.features, dtype=dtype, device=device)
+        around = self._with_touching(totals).to(dtype).index_select(0, self.group)
+        self.inputs = torch.cat([own, around.sub_(own).mul_(self._per_neighbour[self.group])], 1)
+
+    def group_totals(self, rows: Tensor) -> Tensor:
+        """[nodes, k] → [groups, k]; several times faster than `index_add`."""
+        return embedding_bag(self._by_group, rows, self._group_starts, mode="sum")
+
+    def beside_neighbour_mean(self, rows: Tensor) -> Tensor:
+        """SAGEConv's view of what a group's nodes all share: [groups, k] → [groups, 2k]."""
+        mean = (self._with_touching(self._members * rows) - rows) * self._per_neighbour
+        return torch.cat([rows, mean], dim=1)
+
+    def _with_touching(self, totals: Tensor) -> Tensor:
+        """[groups, k] → the sums over each group's neighbourhood, itself included."""
+        if not self._cliques:
+            return totals
+        source, destination = (
+            torch.zeros_like(totals).index_add(0, clique, totals).index_select(0, clique)
+            for clique in self._cliques
+        )
+        return source + destination - totals

@@ -1,0 +1,93 @@
+"""Learning one task, beside whatever is replayed of the earlier ones."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn.functional import binary_cross_entropy_with_logits
+
+from ids.continual.adam import FusedAdam
+from ids.continual.alpha import Epoch, alpha_policy, proportional
+from ids.continual.buffer import Memory
+from ids.continual.config import ReplayConfig
+from ids.continual.data import Task
+from ids.continual.graph import Device, FlowGraph
+from ids.continual.network import FNGNN
+from ids.continual.nodes import disjoint_union
+from ids.errors import Diverged, InputError
+
+
+@dataclass(frozen=True)
+class History:
+    loss: np.ndarray  # [epochs]
+    alpha: np.ndarray  # [epochs]; 1 when nothing is replayed
+
+
+class Objective:
+    """α · loss(new) + (1 − α) · loss(buffer), in one pass over graphs that share no edge.
+
+    `past` holds a memory of each earlier task or, for joint training, the tasks themselves.
+    """
+
+    def __init__(
+        self, task: Task, past: Sequence[Memory | Task], config: ReplayConfig, device: Device
+    ) -> None:
+        joint = config.strategy == "joint"
+        self.policy = proportional if joint else alpha_policy(config.alpha)
+        self.distillation = 0 if joint else config.distillation
+
+        parts, columns = [], []
+        for index, part in enumerate((task, *past)):
+            if isinstance(part, Task):
+                nodes, attack, logits = part.train, part.train_attack, 0 * part.train_attack
+            else:
+                nodes, attack, logits = part.nodes(), part.attack, part.logits
+            if len(nodes):
+                is_new = np.full(len(attack), index == 0)
+                labelled = np.stack([is_new, ~is_new, attack, logits], dtype=np.float32)
+                parts.append(nodes)
+                columns.append(np.pad(labelled, ((0, 0), (0, len(nodes) - len(attack)))))
+        table = np.hstack(columns)  # context nodes are neither new nor buffered: they have no loss
+        new_flows, buffered_flows = np.count_nonzero(table[:2], axis=1).tolist()
+        table[:2] /= [[new_flows], [max(buffered_flows, 1)]]
+
+        self.sizes = (new_flows, buffered_flows, len(past))
+        self.graph = FlowGraph(disjoint_union(parts), config.edges, device)
+        on_device = torch.tensor(table, device=device)
+        self.mean_by_side, self.attack, self.stored_logits = on_device[:2], *on_device[2:]
+
+    def __call__(self, network: FNGNN, progress: float) -> tuple[Tensor, Tensor | float]:
+        """The loss, and the α in it."""
+        logits = network(self.graph)
+        by_flow = binary_cross_entropy_with_logits(logits, self.attack, reduction="none")
+        new_loss, buffer_loss = self.mean_by_side @ by_flow
+        if not self.sizes[1]:
+            return new_loss, 1.0
+        if self.distillation:
+            drift = self.mean_by_side[1] @ (logits - self.stored_logits).square()
+            buffer_loss = buffer_loss + self.distillation * drift
+        alpha = self.policy(Epoch(*self.sizes, progress, new_loss.detach(), buffer_loss.detach()))
+        return alpha * new_loss + (1 - alpha) * buffer_loss, alpha
+
+
+def learn(
+    network: FNGNN, task: Task, past: Sequence[Memory | Task], config: ReplayConfig, device: Device
+) -> History:
+    """Trains `network` in place, full batch, with an optimiser that starts afresh."""
+    objective = Objective(task, past, config, device)
+    optimiser = FusedAdam(network.parameters(), config.lr)
+    losses, alphas = torch.empty(2, config.epochs, device=device)  # read once, after the last epoch
+    for epoch in range(config.epochs):
+        loss, alpha = objective(network, epoch / config.epochs)
+        optimiser.descend(loss)
+        losses[epoch].copy_(loss.detach())
+        alphas[epoch].fill_(alpha)
+
+    history = History(losses.cpu().numpy(), alphas.cpu().numpy())
+    if not all(np.isfinite(a).all() for a in (history.loss, *network.weights().values())):
+        raise Diverged(f"the loss on {task.name} is not finite at lr={config.lr}")
+    if history.alpha.min() < 0 or history.alpha.max() > 1:
+        raise InputError(f"α policy {config.alpha!r} must return a number between 0 and 1")
+    return history

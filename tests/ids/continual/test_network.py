@@ -1,0 +1,92 @@
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from torch.nn.functional import binary_cross_entropy_with_logits as cross_entropy
+
+from ids.continual.config import EDGE_RULES, ReplayConfig
+from ids.continual.graph import FlowGraph
+from ids.continual.learning import learn
+from ids.continual.network import FNGNN, initial_weights
+from ids.continual.nodes import Nodes, disjoint_union
+from tests.reference.flow_cliques import CliqueFNGNN, adjacency, in_pyg_layout
+
+FEATURES = 5
+shapes = {"flows": st.integers(1, 60), "hosts": st.integers(1, 12), "seed": st.integers(0, 999)}
+
+
+def random_case(flows, hosts, seed):
+    """Nodes, and float64 weights whose biases are not zero."""
+    rng = np.random.default_rng(seed)
+    nodes = Nodes(
+        rng.normal(size=(flows, FEATURES)), *rng.integers(hosts, size=(2, flows)), np.ones(flows)
+    )
+    weights = {k: rng.normal(size=w.shape) for k, w in initial_weights(FEATURES, 7, 0).items()}
+    return nodes, weights
+
+
+def logits(weights, nodes, edges):
+    return FNGNN(weights).logits(FlowGraph(nodes, edges, dtype=torch.float64))
+
+
+@pytest.mark.parametrize("edges", EDGE_RULES)
+@given(**shapes)
+def test_outputs_and_gradients_equal_pyg_on_the_explicit_graph(edges, flows, hosts, seed):
+    nodes, weights = random_case(flows, hosts, seed)
+    ours, theirs = FNGNN(weights), CliqueFNGNN(weights)
+    our_logits = ours(FlowGraph(nodes, edges, dtype=torch.float64))
+    their_logits = theirs(
+        torch.tensor(nodes.features),
+        adjacency(nodes.source, nodes.destination, edges, torch.float64),
+    )
+    for output in (our_logits, their_logits):
+        cross_entropy(output, torch.arange(flows).double() % 2).backward()
+
+    exactly = {"rtol": 1e-10, "atol": 1e-10}
+    torch.testing.assert_close(our_logits, their_logits, **exactly)
+    torch.testing.assert_close(
+        in_pyg_layout({name: weight.grad for name, weight in ours.named_parameters()}),
+        {name: weight.grad for name, weight in theirs.named_parameters()},
+        **exactly,
+    )
+
+
+def test_training_follows_pyg_under_torchs_own_adam(two_tasks):
+    task, config = two_tasks.tasks[0], ReplayConfig(epochs=8, width=8)
+    weights = initial_weights(two_tasks.space.width, config.width, 0)
+    history = learn(FNGNN(weights), task, (), config, "cpu")
+
+    network, expected = CliqueFNGNN(weights), []
+    graph = adjacency(task.train.source, task.train.destination, config.edges)
+    optimiser = torch.optim.Adam(network.parameters(), config.lr)
+    for _ in range(config.epochs):
+        optimiser.zero_grad()
+        output = network(torch.tensor(task.train.features), graph)
+        loss = cross_entropy(output, torch.tensor(task.train_attack).float())
+        loss.backward()
+        optimiser.step()
+        expected.append(loss.item())
+    np.testing.assert_allclose(history.loss, expected, rtol=1e-4)
+
+
+@pytest.mark.parametrize("edges", ["source", "destination", "either"])
+@given(**shapes)
+def test_a_node_with_copies_acts_as_that_many_nodes(edges, flows, hosts, seed):
+    nodes, weights = random_case(flows, hosts, seed)
+    copies = 1 + np.arange(flows) % 4
+    rows = np.repeat(np.arange(flows), copies)
+    columns = (nodes.features, nodes.source, nodes.destination)
+    repeated = Nodes(*(column[rows] for column in columns), np.ones(len(rows)))
+    np.testing.assert_allclose(
+        logits(weights, Nodes(*columns, copies), edges)[rows], logits(weights, repeated, edges)
+    )
+
+
+@pytest.mark.parametrize("edges", EDGE_RULES)
+def test_a_union_never_joins_its_parts_though_they_share_hosts(edges):
+    (first, weights), (second, _) = random_case(30, 4, 1), random_case(20, 4, 2)
+    np.testing.assert_allclose(
+        logits(weights, disjoint_union([first, second]), edges),
+        np.append(logits(weights, first, edges), logits(weights, second, edges)),
+    )
