@@ -44,22 +44,23 @@ class FlowGraph:
         self._members = members_count.to(dtype)  # [groups, 1], as is the next
         self.degree = (reach - 1).to(dtype)
         self._per_neighbour = 1 / self.degree.clamp(min=1)
+        self.has_edges = bool(self.degree.any())
 
         # GCNConv's D̂^-½ Â D̂^-½ X, [groups, features]
         self.propagated = (reach.rsqrt() * self._with_touching(reach.rsqrt() * totals)).to(dtype)
         # SAGEConv's view of X, [nodes, own features ; their mean over the neighbours]
-        own = torch.tensor(nodes.features, dtype=dtype, device=device)
-        around = self._with_touching(totals).to(dtype).index_select(0, self.group)
-        self.inputs = torch.cat([own, around.sub_(own).mul_(self._per_neighbour[self.group])], 1)
+        self.inputs = self._with_touching(totals).to(dtype).repeat(1, 2).index_select(0, self.group)
+        own, around = self.inputs.chunk(2, dim=1)
+        own.copy_(torch.tensor(nodes.features))
+        around.sub_(own).mul_(self._per_neighbour[self.group])
 
     def group_totals(self, rows: Tensor) -> Tensor:
         """[nodes, k] → [groups, k]; several times faster than `index_add`."""
         return embedding_bag(self._by_group, rows, self._group_starts, mode="sum")
 
-    def beside_neighbour_mean(self, rows: Tensor) -> Tensor:
-        """SAGEConv's view of what a group's nodes all share: [groups, k] → [groups, 2k]."""
-        mean = (self._with_touching(self._members * rows) - rows) * self._per_neighbour
-        return torch.cat([rows, mean], dim=1)
+    def neighbour_mean(self, rows: Tensor) -> Tensor:
+        """[groups, k], shared by a group's nodes → each node's mean of it over its neighbours."""
+        return (self._with_touching(self._members * rows) - rows) * self._per_neighbour
 
     def _with_touching(self, totals: Tensor) -> Tensor:
         """[groups, k] → the sums over each group's neighbourhood, itself included."""

@@ -72,8 +72,10 @@ class FNGNN(nn.Module):
 
     def _per_group(self, graph: FlowGraph) -> Tensor:
         """g, and SAGEConv's terms in g: [groups, width]"""
-        g = torch.addmm(self.gcn_bias, graph.propagated, self.gcn).relu()
-        return torch.addmm(self.sage_bias, graph.beside_neighbour_mean(g), self.sage_g)
+        g = torch.addmm(self.gcn_bias, graph.propagated, self.gcn).relu_()
+        for_own, for_mean = self.sage_g.chunk(2)
+        terms = torch.addmm(self.sage_bias, g, for_own)
+        return terms.addmm_(graph.neighbour_mean(g), for_mean) if graph.has_edges else terms
 
 
 def _embed(graph: FlowGraph, per_group: Tensor, sage_x: Tensor) -> Tensor:
