@@ -34,7 +34,16 @@ def between(low: float, high: float, *, above_low: bool = False) -> Check:
 
 
 @dataclass(frozen=True)
-class Settings:
+class Checked:
+    """A dataclass of `setting`s, which cannot be built with a value out of range."""
+
+    def __post_init__(self) -> None:
+        for declared in fields(self):
+            declared.metadata["check"](declared.name, getattr(self, declared.name))
+
+
+@dataclass(frozen=True)
+class Settings(Checked):
     """What both trainers' configurations have in common."""
 
     protocol: str = setting(
@@ -51,10 +60,6 @@ class Settings:
     )
     split_seed: int = setting(0, "fixes the sample and the split", between(0, 2**32 - 1), "sweep")
     sample: float = setting(1.0, "fraction of the flows", between(0, 1, above_low=True), "sweep")
-
-    def __post_init__(self) -> None:
-        for declared in fields(self):
-            declared.metadata["check"](declared.name, getattr(self, declared.name))
 
     @property
     def role(self) -> str:

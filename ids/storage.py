@@ -3,6 +3,7 @@
 import json
 from dataclasses import dataclass, field
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
@@ -35,11 +36,20 @@ class Stored:
         return Stored(self.meta[name], arrays)
 
     def write(self, folder: Path) -> None:
-        folder.mkdir(parents=True, exist_ok=True)
+        """Makes `folder` this model, whole or not at all. Only another model is ever replaced."""
+        if folder.exists() and not _holds_only_a_model(folder):
+            raise InputError(f"{folder} holds something other than a model: choose another name")
         arrays = {key: np.asarray(array, order="C") for key, array in self.arrays.items()}
-        (folder / ARRAYS_FILE).write_bytes(safetensors.numpy.save(arrays))
         description = json.dumps({"format_version": MODEL_FORMAT} | self.meta, indent=1)
-        (folder / DESCRIPTION_FILE).write_text(description, encoding="utf-8")
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        with TemporaryDirectory(dir=folder.parent, prefix=".saving-") as scratch:
+            new, old = Path(scratch, "new"), Path(scratch, "old")
+            new.mkdir()
+            (new / ARRAYS_FILE).write_bytes(safetensors.numpy.save(arrays))
+            (new / DESCRIPTION_FILE).write_text(description, encoding="utf-8")
+            if folder.exists():
+                folder.rename(old)
+            new.rename(folder)
 
     @classmethod
     def read(cls, folder: Path) -> "Stored":
@@ -55,3 +65,8 @@ class Stored:
                 "upgrade ids-sweeps"
             )
         return cls(meta, arrays)
+
+
+def _holds_only_a_model(folder: Path) -> bool:
+    own = {DESCRIPTION_FILE, ARRAYS_FILE}
+    return folder.is_dir() and all(entry.name in own for entry in folder.iterdir())

@@ -1,7 +1,7 @@
 """What an augmentation can do to a graph.
 
 `view` gives the edited graph's summary from sums and counts, and is what training uses. `graph`
-lists the edited edges, which only the next augmentation of a chain needs. Neither changes its input.
+lists the edited edges, which only the next step of a chain needs. Neither changes its input.
 """
 
 from dataclasses import dataclass, replace

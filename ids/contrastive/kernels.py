@@ -5,8 +5,9 @@ from typing import Any
 import numpy as np
 import torch
 from llvmlite import ir
-from numba import njit, types, uint64
+from numba import njit, types
 from numba.extending import intrinsic
+from numpy import uint64
 from torch import Tensor
 
 _GPU_BLOCK_ROWS = 1 << 20
@@ -70,7 +71,7 @@ def _count(out: np.ndarray, segments: np.ndarray) -> None:
 
 
 @njit(cache=True, inline="always")
-def _below(seed: int, draw: int, high: int) -> int:
+def _below(seed: int, draw: int, high: int) -> np.uint64:
     """Draw number `draw` of a SplitMix64 stream, scaled to [0, high) for high < 2³²."""
     z = uint64(seed) + uint64(draw + 1) * uint64(0x9E3779B97F4A7C15)
     z = (z ^ (z >> uint64(30))) * uint64(0xBF58476D1CE4E5B9)

@@ -1,6 +1,7 @@
 """Self-supervised training of the encoder. No label is read here."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import torch
 from torch.optim.adam import adam
@@ -11,6 +12,11 @@ from ids.contrastive.graph import View
 from ids.contrastive.views import ViewStreams
 from ids.errors import Diverged
 from ids.seeding import derive_seed
+
+_ADAM_DEFAULTS: dict[str, Any] = {
+    **{"beta1": 0.9, "beta2": 0.999, "eps": 1e-8},
+    **{"weight_decay": 0, "amsgrad": False, "maximize": False},
+}
 
 
 def initial_model(features: int, config: ContrastiveConfig, seed: int) -> DeepGraphInfomax:
@@ -59,13 +65,7 @@ def minimise(
                 torch._foreach_lerp_(kept, weights, [(loss < lowest).to(loss)] * len(weights))
                 lowest = lowest.minimum(loss)
             # torch.optim.Adam's bookkeeping costs as much as its update on a graph of few hosts.
-            adam(
-                *(weights, gradients, means, squares, [], steps),
-                **{"lr": lr, "beta1": 0.9, "beta2": 0.999, "eps": 1e-8, "weight_decay": 0},
-                fused=True,
-                amsgrad=False,
-                maximize=False,
-            )
+            adam(weights, gradients, means, squares, [], steps, lr=lr, fused=True, **_ADAM_DEFAULTS)
     if keep_lowest and epochs:
         with torch.no_grad():
             torch._foreach_copy_(weights, kept)

@@ -1,7 +1,10 @@
 """A fresh view for every epoch. Views do not depend on weights, so trials share them."""
 
+import os
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+
+import psutil
 
 from ids.contrastive.augmentations import WITHOUT_RATE, chain
 from ids.contrastive.draws import Draws, Noise
@@ -9,7 +12,9 @@ from ids.contrastive.graph import HostGraph, View
 from ids.errors import InputError
 from ids.seeding import derive_seed
 
-CACHE_BYTES = 2**30
+# A quarter of one core's share of the machine's memory, as there is a worker on each core.
+CACHE_BYTES = min(4 * 2**30, psutil.virtual_memory().total // (os.cpu_count() or 1) // 4)
+GPU_CACHE_BYTES = 2**28
 _REDRAWS = 10_000
 # With fewer, a stream would push out the 10 negatives × 5 seeds that every heatmap row reuses.
 _STREAMS_THAT_MUST_FIT = 16
@@ -44,7 +49,7 @@ class ViewStreams:
     def __init__(self, graph: HostGraph, noise: Noise, cache_bytes: int = CACHE_BYTES) -> None:
         self.graph = graph
         self._noise = noise
-        self._cache_bytes = cache_bytes
+        self._cache_bytes = cache_bytes if graph.features.is_cpu else GPU_CACHE_BYTES
         self._streams: dict[_Key, _Stream] = {}  # least recently used first
 
     def stream(

@@ -1,0 +1,1 @@
+"""What the results say: statistics, and the sentences made of them."""

@@ -1,0 +1,129 @@
+"""What the controls say of a contrastive winner, and what the grid says of the paper's claims."""
+
+from itertools import combinations
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from ids.contrastive.augmentations import KINDS
+from sweeps.analysis.statistics import Noise, mean_margin
+from sweeps.analysis.summary import by_seed
+
+if TYPE_CHECKING:
+    from sweeps.results import Results
+
+KIND_OF = {name: kind for kind, names in KINDS.items() for name in names}
+_WHAT_IT_ISOLATES = {
+    "raw-flows": ("The encoder", "the same detector on raw flows"),
+    "untrained": ("Training", "an untrained encoder"),
+}
+
+
+def findings(results: "Results", dataset: str) -> list[str]:
+    return [
+        *_against_controls(results, dataset),
+        *_claims(results, dataset),
+        *(_carry_over(results) if dataset == results.datasets[-1] else ()),
+    ]
+
+
+def winners_controls(results: "Results", dataset: str) -> pd.DataFrame:
+    """The summary rows of the controls that share the winner's settings, by control."""
+    winner, controls = results.winner(dataset), results.finished(dataset, "control")
+
+    def shares(key: str) -> bool:
+        own = results.trials[key].settings.items()
+        return winner is not None and all(
+            v is None or k == "control" or v == winner.settings[k] for k, v in own
+        )
+
+    return controls[controls["trial"].map(shares).astype(bool)].set_index("control")
+
+
+def _against_controls(results: "Results", dataset: str) -> list[str]:
+    candidates, controls = results.finished(dataset), winners_controls(results, dataset)
+    winner, f1 = candidates.iloc[0], by_seed(results.rows_of(dataset), "f1")
+    lines = []
+    if winner["sees"] == "flow":
+        lines.append("The encoder adds nothing: the winner scores flows without it.")
+    for control, (subject, other) in _WHAT_IT_ISOLATES.items():
+        if control not in controls.index or winner["sees"] == "flow":
+            continue
+        # The winner was picked from many, so it is judged as one of many.
+        noise = Noise.pooled(
+            [f1.loc[[controls["trial"][control], *candidates["trial"]]].to_numpy()]
+        )
+        lead = winner["f1"] - controls["f1"][control]
+        if lead <= 0:
+            judged = "adds nothing"
+        elif noise is None:
+            judged = "may help"
+        else:
+            judged = (
+                "helps" if lead > noise.margin(len(candidates)) else "adds nothing beyond noise"
+            )
+        lines.append(f"{subject} {judged}: {other} scores {controls['f1'][control]:.3f}.")
+    if {"known-sources", "pair-ceiling"} <= set(controls.index):
+        lines.append(
+            f"Flagging the sources that attacked in training scores "
+            f"{controls['f1']['known-sources']:.3f}; the ceiling for a score that is constant on a "
+            f"host pair is {controls['f1']['pair-ceiling']:.3f}."
+        )
+    return lines
+
+
+def _with_kinds(results: "Results", dataset: str) -> pd.DataFrame:
+    rows = results.rows_of(dataset)
+    rows = rows[rows["trial"].isin(results.finished(dataset)["trial"]) & rows["f1_gain"].notna()]
+    kinds = {f"{role} kind": rows[role].map(KIND_OF) for role in ("positive", "negative")}
+    return rows.assign(**kinds).dropna(subset=list(kinds))
+
+
+def kind_table(results: "Results", dataset: str) -> pd.DataFrame:
+    """Mean F1 gain by kind of positive (rows) and of negative (columns)."""
+    table = _with_kinds(results, dataset).pivot_table("f1_gain", "positive kind", "negative kind")
+    return table.reindex([k for k in KINDS if k in table.index])[[k for k in KINDS if k in table]]
+
+
+def _claims(results: "Results", dataset: str) -> list[str]:
+    rows = _with_kinds(results, dataset)
+    pairs = len(rows[["positive", "negative"]].drop_duplicates())
+    if pairs < 4 or pairs != rows["positive"].nunique() * rows["negative"].nunique():
+        return []  # only a full grid compares like with like
+    kinds = rows[["positive kind", "negative kind"]]
+    crossed = (kinds == "attributive").any(axis=1) & (kinds == "topological").any(axis=1)
+    claims = {
+        "pairs that cross an attributive with a topological view beat the rest": crossed,
+        "other positives beat `identity`": rows["positive"] != "identity",
+    }
+    lines = []
+    for claim, favoured in claims.items():
+        if favoured.all() or not favoured.any() or results.seeds < 2:
+            continue
+        means = rows.groupby([favoured, "seed"])["f1_gain"].mean()
+        lead = means[True] - means[False]
+        margin = float(mean_margin(lead.std(), np.array(len(lead))))
+        clear = abs(lead.mean()) > margin + 1e-9
+        judged = ("holds" if lead.mean() > 0 else "is reversed") if clear else "is not shown"
+        lines.append(
+            f"The paper's claim that {claim} {judged} here: {lead.mean():+.2f}% ± {margin:.2f}."
+        )
+    return lines
+
+
+def _carry_over(results: "Results") -> list[str]:
+    lines = []
+    for first, second in combinations(results.datasets, 2):
+        f1 = pd.concat(
+            [results.finished(d).set_index("name")["f1"] for d in (first, second)],
+            axis=1,
+            join="inner",
+        )
+        if len(f1) >= 4 and (f1.nunique() > 1).all():
+            agreement = f1.corr("spearman").iloc[0, 1]
+            lines.append(
+                f"The rankings on {first} and on {second} have a Spearman correlation of "
+                f"{agreement:+.2f} (1 is the same order, 0 no relation)."
+            )
+    return lines

@@ -1,0 +1,83 @@
+"""From a row per seed to a row per configuration, with intervals and the winner first."""
+
+from dataclasses import dataclass
+
+import pandas as pd
+
+from sweeps.analysis.statistics import Noise, mean_margin
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """One dataset's candidates against their baselines, in the unit of the effect."""
+
+    noise: Noise
+    comparisons: int  # in the largest family
+    families: int  # one for each baseline
+
+    @property
+    def margin(self) -> float:
+        return self.noise.margin(self.comparisons, self.families)
+
+
+def by_seed(rows: pd.DataFrame, column: str) -> pd.DataFrame:
+    """[trials, seeds], of the trials that have every seed."""
+    ok = rows[rows["status"] == "ok"]
+    return ok.pivot(index="trial", columns="seed", values=column).dropna()
+
+
+def compare(rows: pd.DataFrame, effect: str, baselines: dict[str, str | None]) -> Comparison | None:
+    effects = by_seed(rows, effect)
+    groups = []
+    for baseline, group in effects.groupby(effects.index.map(baselines)):
+        with_baseline = group.reindex(group.index.union([baseline]), fill_value=0.0)
+        if len(with_baseline) > 1:
+            groups.append(with_baseline.to_numpy())
+    noise = Noise.pooled(groups)
+    return noise and Comparison(noise, max(map(len, groups)) - 1, len(groups))
+
+
+def summarise(
+    rows: pd.DataFrame,
+    metrics: list[str],
+    effect: str,
+    seeds: int,
+    baselines: dict[str, str | None],
+) -> pd.DataFrame:
+    """The summary of one dataset's rows."""
+    per_seed = ["seed", "status", "reason", "device", "seconds", *metrics]
+    summary = rows.drop(columns=per_seed).drop_duplicates("trial").set_index("trial")
+    scored = rows[rows["status"] != "failed"].groupby("trial")
+    # `failed` sorts before the others, so one failed seed marks its configuration.
+    summary["status"] = rows.groupby("trial")["status"].min()
+    summary["n_seeds"] = scored.size().reindex(summary.index, fill_value=0)
+    summary[[*metrics, "seconds"]] = scored[[*metrics, "seconds"]].mean()
+    margin = mean_margin(scored["f1"].std(), summary["n_seeds"])
+    summary["f1_low"], summary["f1_high"] = summary["f1"] - margin, summary["f1"] + margin
+
+    candidate = summary["role"] == "candidate"
+    complete = (summary["status"] == "ok") & (summary["n_seeds"] == seeds)
+    comparison = compare(rows, effect, baselines)
+    compared = complete & (summary.index != summary.index.map(baselines))
+    reach = pd.Series(comparison and comparison.margin, summary.index, float).where(compared)
+    summary[f"{effect}_low"] = summary[effect] - reach
+    summary[f"{effect}_high"] = summary[effect] + reach
+    summary["significant"] = (summary[effect].abs() > reach + 1e-9).astype("boolean")
+    summary["significant"] = summary["significant"].where(summary[f"{effect}_low"].notna())
+    summary["tied_with_best"] = _tied_with_best(by_seed(rows[rows["role"] == "candidate"], "f1"))
+
+    # Rounded, so that the order of a sum cannot break a tie: the earlier trial takes it.
+    order = pd.DataFrame(
+        {"a": candidate & complete, "b": candidate, "c": summary["val_f1"].round(12)}
+    ).sort_values(["a", "b", "c"], ascending=False, kind="stable")
+    return summary.loc[order.index].reset_index()[[*summary.columns, "trial"]]
+
+
+def _tied_with_best(f1: pd.DataFrame) -> pd.Series:
+    """Gupta's subset: it holds the truly best configuration 19 times in 20."""
+    noise = Noise.pooled([f1.to_numpy()]) if len(f1) else None
+    if noise is None:
+        return pd.Series(dtype="boolean")
+    means = f1.mean(axis=1)
+    reach = noise.margin(len(f1) - 1, two_sided=False)
+    return (means >= means.max() - reach - 1e-12).astype("boolean")

@@ -1,0 +1,78 @@
+"""The plain answer of a sweep: what won, and whether that is more than noise."""
+
+from typing import TYPE_CHECKING
+
+import pandas as pd
+
+from ids.errors import InputError
+from ids.storage import Stored
+
+if TYPE_CHECKING:
+    from sweeps.results import Results
+
+
+def verdict(results: "Results", dataset: str) -> list[str]:
+    candidates = results.finished(dataset)
+    if candidates.empty:
+        return ["No candidate has run all its seeds, so there is no winner."]
+    winner = candidates.iloc[0]
+    seeds = f"mean of {results.seeds} seeds" if results.seeds > 1 else "one seed"
+    lines = [
+        f"Best on validation: {winner['name']}, with test macro F1 {winner['f1']:.3f} ({seeds}).",
+        *_against_baseline(results, dataset, candidates),
+        *_test_set_noise(results, dataset, winner),
+        *results.study.findings(results, dataset),
+    ]
+    settings = results.trials[winner["trial"]].settings
+    if settings["protocol"] == "paper":
+        lines.append(
+            f"The published protocol flatters these figures: {results.study.method.paper_leaks}."
+        )
+    elif settings.get("features") == "paper":
+        lines.append(
+            "Its features encode categories with the training labels: it is not label-free."
+        )
+    return lines
+
+
+def _against_baseline(results: "Results", dataset: str, candidates: pd.DataFrame) -> list[str]:
+    winner, effect = candidates.iloc[0], results.study.method.effect
+    comparison = results.comparison(dataset)
+    if comparison is None:
+        return ["One seed cannot tell a difference from noise."] * (results.seeds == 1)
+    gain, low, high = (winner[effect.column + end] for end in ("", "_low", "_high"))
+    if results.trials[winner["trial"]].baseline == winner["trial"]:
+        first = "It is the baseline: nothing beat that on validation."
+    elif pd.isna(low):
+        first = "Its baseline has failed seeds, so the two cannot be compared."
+    else:
+        real = "better" if gain > 0 else "worse"
+        judged = f"is {real} than" if winner["significant"] else "cannot be told from"
+        first = (
+            f"On test flows it {judged} the baseline: {gain:+.2f}{effect.unit} "
+            f"(simultaneous 95% interval {low:+.2f} to {high:+.2f})."
+        )
+    better = int((candidates["significant"] & (candidates[effect.column] > 0)).sum())
+    tied = int(candidates["tied_with_best"].sum())
+    needed = comparison.noise.seeds_to_detect(1, comparison.comparisons, comparison.families)
+    return [
+        first,
+        f"Of {len(candidates)} candidates, {better} beat the baseline beyond seed noise, and {tied} "
+        "cannot be told from the best.",
+        f"Detecting a gain of 1{effect.unit} takes {needed:,} seeds.",
+    ]
+
+
+def _test_set_noise(results: "Results", dataset: str, winner: pd.Series) -> list[str]:
+    try:
+        origin = Stored.read(results.folder.best(dataset)).meta["origin"]
+    except InputError:  # the winner is saved when the sweep ends
+        return []
+    if origin["trial"] != winner["trial"] or "f1_interval" not in origin["details"]:
+        return []
+    low, high = origin["details"]["f1_interval"]
+    return [
+        f"The test set has noise of its own, which more seeds cannot remove: redrawing its host "
+        f"pairs puts the saved model's F1 of {origin['metrics']['f1']:.3f} between {low:.3f} and "
+        f"{high:.3f}."
+    ]

@@ -1,0 +1,96 @@
+"""Reading and preparing each dataset once, with a cache on disk for the large ones."""
+
+import os
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import joblib
+
+from ids.errors import InputError
+from ids.flows.profile import profile
+from ids.flows.read import identify
+from ids.settings import Settings
+from sweeps.files import replacing
+from sweeps.fingerprint import digest, versions
+from sweeps.folder import file_name
+from sweeps.reading import read
+from sweeps.resolve import Resolved
+from sweeps.studies.base import Prepared
+
+CACHE_BYTES = 20 * 2**30
+_WORTH_CACHING_SECONDS = 3.0
+
+Profiles = list[dict[str, Any]]
+
+
+@dataclass(frozen=True)
+class Source:
+    """A dataset as the user named it: one DATA, or all of them as a sequence of tasks."""
+
+    data: tuple[str, ...]
+    digest: str
+
+
+def find_sources(resolved: Resolved) -> dict[str, Source]:
+    """By a name for people. It hashes the files, and parses none."""
+    found = [(data, *identify(data, resolved.reading)) for data in resolved.spec.data]
+    if resolved.study.method.in_sequence:
+        data, names, digests = zip(*found, strict=True)
+        return {" then ".join(names): Source(data, digest(digests))}
+    sources: dict[str, Source] = {}
+    for path, name, content in found:
+        if any(source.digest == content for source in sources.values()):
+            raise InputError(f"{name} is given twice, or has the same content as another DATA")
+        taken = file_name(name).lower() in {file_name(other).lower() for other in sources}
+        sources[f"{content[:6]}-{name}" if taken else name] = Source((path,), content)
+    return sources
+
+
+def load(
+    source: Source, config: Settings, resolved: Resolved, code: str
+) -> tuple[Prepared, Profiles]:
+    method = resolved.study.method
+
+    def prepare() -> tuple[Prepared, Profiles]:
+        tables = [read(d, resolved.reading, config.sample, config.split_seed) for d in source.data]
+        profiles = [profile(table) for table in tables]
+        return method.prepare(tables, config), profiles
+
+    key = digest(source.digest, method.trainer, config.data_settings(), code, versions())
+    return _cached(key, prepare)
+
+
+def cache_folder() -> Path:
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "ids-sweeps")
+
+
+def _cached(key: str, compute: Callable[[], Any]) -> Any:
+    # Entries are pickles of a user's own flows, so the folder is theirs alone, and is never shared.
+    entry = cache_folder() / f"{key}.joblib"
+    if entry.exists():
+        entry.touch()
+        return joblib.load(entry, mmap_mode="r")
+    started = time.perf_counter()
+    value = compute()
+    if time.perf_counter() - started < _WORTH_CACHING_SECONDS:
+        return value
+    try:
+        entry.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with replacing(entry) as scratch:
+            joblib.dump(value, scratch)
+        _trim(entry.parent)
+    except OSError:  # a full or read-only disk costs only the next run's time
+        return value
+    # Mapped from disk, the arrays do not count twice while Ray copies them.
+    return joblib.load(entry, mmap_mode="r") if entry.exists() else value
+
+
+def _trim(folder: Path) -> None:
+    kept = 0
+    for entry in sorted(folder.glob("*.joblib"), key=lambda entry: -entry.stat().st_mtime):
+        kept += entry.stat().st_size
+        if kept > CACHE_BYTES:
+            entry.unlink()

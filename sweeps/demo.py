@@ -1,0 +1,26 @@
+"""Short sweeps on built-in simulated traffic."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from ids.flows.simulate import Traffic
+from sweeps.files import replacing
+from sweeps.fingerprint import code_version
+from sweeps.folder import RUNS
+from sweeps.results import Results
+from sweeps.spec import Spec
+from sweeps.sweep import run_sweep
+
+# study, its simulated files, and settings that keep it short
+_SWEEPS = (("augmentations", {"simulated": Traffic()}, {"seeds": 3, "epochs": 150}),)
+
+
+def run_demo(out: Path | None) -> Iterator[Results]:
+    out = out or RUNS / f"demo-simulated-{code_version()[:8]}"
+    for study, traffic, settings in _SWEEPS:
+        files = [out / "simulated-data" / f"{name}.csv" for name in traffic]
+        for file, flows in zip(files, traffic.values(), strict=True):
+            if not file.exists():
+                with replacing(file) as scratch:
+                    flows.write_csv(scratch)
+        yield run_sweep(Spec.of({"study": study, "data": files, "set": settings}), out / study)

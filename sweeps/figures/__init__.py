@@ -1,0 +1,1 @@
+"""Each study's figures. Matplotlib is imported only when one is drawn."""

@@ -1,0 +1,72 @@
+"""What a user asks for, from the command line or a YAML file."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import yaml
+from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
+
+from ids.errors import InputError, unknown
+
+
+def _as_list(value: Any) -> Any:
+    return list(value) if isinstance(value, list | tuple | range) else [value]
+
+
+def _as_paths(value: Any) -> Any:
+    return [str(item) if isinstance(item, Path) else item for item in _as_list(value)]
+
+
+class Spec(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    study: str
+    data: Annotated[list[str], BeforeValidator(_as_paths)] = []
+    preset: Literal["paper"] | None = None
+    set: dict[str, Annotated[list[str | int | float], BeforeValidator(_as_list)]] = {}
+    plugins: Annotated[list[str], BeforeValidator(_as_paths)] = []
+
+    @classmethod
+    def of(cls, fields: dict[str, Any], folder: Path = Path()) -> "Spec":
+        """Checks `fields`, and makes their paths absolute, taking them to start in `folder`."""
+        try:
+            spec = cls.model_validate(fields)
+        except ValidationError as errors:
+            error = errors.errors()[0]
+            where = ".".join(map(str, error["loc"][:2]))
+            if error["type"] == "extra_forbidden":
+                raise unknown("spec key", where, cls.model_fields) from None
+            raise InputError(f"{where or 'spec'}: {error['msg']}") from None
+
+        def located(paths: list[str]) -> list[str]:
+            return [
+                p if "://" in p else str((folder / Path(p).expanduser()).absolute()) for p in paths
+            ]
+
+        return spec.model_copy(
+            update={"data": located(spec.data), "plugins": located(spec.plugins)}
+        )
+
+    @classmethod
+    def read(cls, path: Path) -> "Spec":
+        fields = read_yaml(path)
+        fields.pop("recorded", None)  # a sweep's own file also says what it ran on
+        return cls.of(fields, path.parent)
+
+    def as_yaml_fields(self) -> dict[str, Any]:
+        settings = {
+            key: values[0] if len(values) == 1 else values for key, values in self.set.items()
+        }
+        return self.model_dump(exclude_defaults=True) | {"set": settings}
+
+
+def read_yaml(path: Path) -> dict[str, Any]:
+    try:
+        fields = yaml.safe_load(path.read_bytes())
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from error
+    except yaml.YAMLError as error:
+        raise InputError(f"{path} is not valid YAML: {' '.join(str(error).split())}") from error
+    if not isinstance(fields, dict):
+        raise InputError(f"{path} must hold keys such as `study` and `data`")
+    return fields

@@ -1,0 +1,183 @@
+"""Mirrors the journal into MLflow: a parent run for the sweep, and a child run for each trial.
+
+One thread writes, so a slow or absent server never holds the sweep up. Each child is tagged with
+the results that it shows, so the next command adds or replaces just what is missing.
+"""
+
+import math
+import time
+from collections import defaultdict
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from statistics import fmean, stdev
+from typing import TYPE_CHECKING, Any
+
+from sweeps import mlflow_store
+from sweeps.analysis.verdict import verdict
+from sweeps.console import say
+from sweeps.fingerprint import digest
+from sweeps.folder import SweepFolder
+from sweeps.naming import namer
+from sweeps.plan import Planner, Trial
+from sweeps.results import Results, trial_rows
+
+if TYPE_CHECKING:
+    from mlflow import MlflowClient
+    from mlflow.entities import Run
+
+SWEEP_TAG, TRIAL_TAG, STATE_TAG = "sweeps.id", "sweeps.trial", "sweeps.state"
+PARENT_TAG = "mlflow.parentRunId"
+_PARENT_FILES = ("sweep.yaml", "results.csv", "summary.csv", "report.html")
+
+
+def search_all(client: "MlflowClient", experiments: list[str], condition: str) -> Iterator["Run"]:
+    """MLflow answers a page at a time."""
+    token = None
+    while True:
+        page = client.search_runs(experiments, condition, max_results=500, page_token=token)
+        yield from page
+        if not (token := page.token):
+            return
+
+
+class Tracker:
+    def __init__(self, tracking_uri: str | None, folder: SweepFolder, planner: Planner) -> None:
+        self._uri = mlflow_store.store_uri(tracking_uri)
+        self._folder, self._planner = folder, planner
+        self._name = namer(planner.resolved.study, planner.resolved.spec)
+        self._simulated = {
+            dataset: any(profile["simulated"] for profile in profiles)
+            for dataset, profiles in folder.profiles().items()
+        }
+        self._children: dict[str, tuple[str, str | None]] = {}  # run id and state, by trial
+        self._error: Exception | None = None
+        self._thread = ThreadPoolExecutor(1, "mlflow")
+        self._later(self._open)
+
+    def add(self, trial: Trial) -> None:
+        """A trial has ended. If its baseline has not, it has no gain yet, and waits for `close`."""
+        journal = self._planner.journal
+        waits = trial.baseline and not all(journal.get(trial.baseline, s) for s in trial.seeds)
+        if not waits and not trial.racing:
+            self._later(self._log_child, trial)
+
+    def close(self, results: Results, finished: bool) -> None:
+        if finished:
+            for trial in results.trials.values():
+                self._later(self._log_child, trial)
+        self._later(self._close_parent, results, finished)
+        self._thread.shutdown()
+        if self._error:
+            reason = f"{type(self._error).__name__}: {self._error}"[:300]
+            say(
+                mlflow_store.without_credentials(
+                    f"MLflow at {self._uri} is not up to date ({reason}). The results are safe in "
+                    "the sweep's folder, and the same command will send them."
+                )
+            )
+        elif self._uri.startswith("http"):
+            page = mlflow_store.runs_page(self._uri, self._experiment)
+            say(f"MLflow: {mlflow_store.without_credentials(page)}")
+
+    def _later(self, step: Any, *arguments: Any) -> None:
+        def attempt() -> None:
+            try:
+                if self._error is None:
+                    step(*arguments)
+            except Exception as error:  # whatever the store does, the sweep goes on
+                self._error = error
+
+        self._thread.submit(attempt)
+
+    def _open(self) -> None:
+        client = self._client = mlflow_store.open_client(self._uri)
+        name, sweep = self._folder.path.resolve().name, self._folder.recorded().id
+        self._experiment = mlflow_store.experiment_id(client, self._uri, name)
+        own = client.search_runs([self._experiment], f"tags.`{SWEEP_TAG}` = '{sweep}'")
+        tags = {SWEEP_TAG: sweep, "study": self._planner.resolved.study.name}
+        tags |= {"code": self._planner.code, "simulated": str(any(self._simulated.values()))}
+        parent = own[0] if own else client.create_run(self._experiment, tags=tags, run_name=name)
+        self._parent = parent.info.run_id
+        client.update_run(self._parent, "RUNNING")
+        stale = []
+        for run in search_all(
+            client, [self._experiment], f"tags.`{PARENT_TAG}` = '{self._parent}'"
+        ):
+            if run.info.status == "RUNNING":  # its writer was killed
+                stale.append(run.info.run_id)
+            elif trial := run.data.tags.get(TRIAL_TAG):
+                self._children[trial] = run.info.run_id, run.data.tags.get(STATE_TAG)
+        for run_id in stale:
+            client.set_terminated(run_id, "KILLED")
+            client.delete_run(run_id)
+
+    def _log_child(self, trial: Trial) -> None:
+        from mlflow.entities import Metric, Param
+
+        rows = trial_rows(trial, self._planner.journal, self._planner.resolved.study.method.effect)
+        state = digest(rows)
+        old_run, old_state = self._children.get(trial.key, (None, None))
+        if state == old_state:
+            return
+        if old_run:  # params cannot change, and curves would be drawn twice
+            self._client.delete_run(old_run)
+        reasons = [row["reason"] for row in rows if row["reason"]]
+        several = len(self._planner.digests) > 1
+        tags = {PARENT_TAG: self._parent, TRIAL_TAG: trial.key, STATE_TAG: state}
+        tags |= {"role": trial.role, "status": min(row["status"] for row in rows)}
+        tags |= {"simulated": str(self._simulated[trial.dataset])}
+        tags |= {"reason": reasons[0][:1000]} if reasons else {}
+        params = {key: value for key, value in trial.settings.items() if value is not None}
+        params |= {"dataset": trial.dataset, "dataset_digest": self._planner.digests[trial.dataset]}
+        params |= {
+            "code_version": self._planner.code,
+            "seeds": len(rows),
+            "device": rows[0]["device"],
+        }
+        now = round(time.time() * 1000)
+        run = self._client.create_run(
+            self._experiment,
+            start_time=now - round(1000 * sum(row["seconds"] for row in rows)),
+            tags=tags,
+            run_name=self._name(trial) + f" on {trial.dataset}" * several,
+        ).info.run_id
+        points = self._mean_points(trial, [row for row in rows if not row["reason"]])
+        self._client.log_batch(
+            run,
+            [Metric(key, value, now, step) for key, step, value in points if math.isfinite(value)],
+            [Param(key, str(value)) for key, value in params.items()],
+        )
+        self._client.set_terminated(run, "FAILED" if reasons else "FINISHED")
+        self._children[trial.key] = run, state
+
+    def _mean_points(
+        self, trial: Trial, rows: list[dict[str, Any]]
+    ) -> list[tuple[str, int, float]]:
+        """(metric, step, mean over the seeds)"""
+        values: dict[tuple[str, int], list[float]] = defaultdict(list)
+        for row in rows:
+            for key, value in row.items():
+                if key != "seed" and isinstance(value, int | float):
+                    values[key, 0].append(value)
+            for key, curve in self._planner.journal.extras(trial.key, row["seed"]).curves.items():
+                for step, value in curve:
+                    values[key, step].append(value)
+        spread = [("f1_deviation", 0, stdev(values["f1", 0]))] if len(rows) > 1 else []
+        return [(key, step, fmean(seeds)) for (key, step), seeds in values.items()] + spread
+
+    def _close_parent(self, results: Results, finished: bool) -> None:
+        client, folder = self._client, self._folder.path
+        for path in (folder / name for name in _PARENT_FILES):
+            if path.exists():
+                client.log_artifact(self._parent, str(path))
+        if (folder / "figures").is_dir():
+            client.log_artifacts(self._parent, str(folder / "figures"), "figures")
+        note = "\n\n".join(
+            "\n".join(
+                f"    {line}" for line in (results.title(dataset), *verdict(results, dataset))
+            )
+            for dataset in results.datasets
+        )  # indented, so that Markdown shows users' text as text
+        client.set_tag(self._parent, "mlflow.note.content", note[:5000])
+        status = "KILLED" if not finished else "FAILED" if len(results.failures) else "FINISHED"
+        client.set_terminated(self._parent, status)
