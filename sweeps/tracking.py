@@ -13,10 +13,10 @@ from statistics import fmean, stdev
 from typing import TYPE_CHECKING, Any
 
 from sweeps import mlflow_store
-from sweeps.analysis.verdict import verdict
 from sweeps.console import say
 from sweeps.fingerprint import digest
 from sweeps.folder import SweepFolder
+from sweeps.mlflow_parent import describe_sweep
 from sweeps.naming import namer
 from sweeps.plan import Planner, Trial
 from sweeps.results import Results, trial_rows
@@ -27,7 +27,6 @@ if TYPE_CHECKING:
 
 SWEEP_TAG, TRIAL_TAG, STATE_TAG = "sweeps.id", "sweeps.trial", "sweeps.state"
 PARENT_TAG = "mlflow.parentRunId"
-_PARENT_FILES = ("sweep.yaml", "results.csv", "summary.csv", "report.html")
 
 
 def search_all(client: "MlflowClient", experiments: list[str], condition: str) -> Iterator["Run"]:
@@ -166,18 +165,6 @@ class Tracker:
         return [(key, step, fmean(seeds)) for (key, step), seeds in values.items()] + spread
 
     def _close_parent(self, results: Results, finished: bool) -> None:
-        client, folder = self._client, self._folder.path
-        for path in (folder / name for name in _PARENT_FILES):
-            if path.exists():
-                client.log_artifact(self._parent, str(path))
-        if (folder / "figures").is_dir():
-            client.log_artifacts(self._parent, str(folder / "figures"), "figures")
-        note = "\n\n".join(
-            "\n".join(
-                f"    {line}" for line in (results.title(dataset), *verdict(results, dataset))
-            )
-            for dataset in results.datasets
-        )  # indented, so that Markdown shows users' text as text
-        client.set_tag(self._parent, "mlflow.note.content", note[:5000])
+        describe_sweep(self._client, self._parent, results)
         status = "KILLED" if not finished else "FAILED" if len(results.failures) else "FINISHED"
-        client.set_terminated(self._parent, status)
+        self._client.set_terminated(self._parent, status)

@@ -58,7 +58,7 @@ def _add_rows(out: np.ndarray, x: np.ndarray, rows: np.ndarray, segments: np.nda
         # Waiting for scattered rows would take five times as long as adding them.
         ahead = rows[min(i + _ROWS_AHEAD, len(rows) - 1)] * width
         for j in range(0, width + 15, 16):
-            _prefetch(values, ahead + j)
+            _prefetch(values, ahead + j)  # type: ignore[call-arg]
         into, start = uint64(segments[i] * width), uint64(rows[i] * width)
         for j in range(width):
             sums[into + uint64(j)] += values[start + uint64(j)]

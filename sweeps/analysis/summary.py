@@ -34,7 +34,7 @@ def compare(rows: pd.DataFrame, effect: str, baselines: dict[str, str | None]) -
         if len(with_baseline) > 1:
             groups.append(with_baseline.to_numpy())
     noise = Noise.pooled(groups)
-    return noise and Comparison(noise, max(map(len, groups)) - 1, len(groups))
+    return Comparison(noise, max(map(len, groups)) - 1, len(groups)) if noise else None
 
 
 def summarise(

@@ -1,0 +1,72 @@
+"""The commands that run sweeps."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from sweeps.cli.common import SOME_TRIAL_FAILED, Out, Plugins, Set, TrackingUri
+
+if TYPE_CHECKING:
+    from sweeps.results import Results
+
+
+def demo(out: Out = None) -> None:
+    """Run short sweeps on built-in simulated traffic."""
+    from sweeps.demo import run_demo
+
+    _show(run_demo(out))
+
+
+def run(
+    study: Annotated[
+        str,
+        typer.Argument(
+            metavar="STUDY|SPEC.yaml",
+            help="augmentations, rates, search, buffer, alpha or replay-search; or a spec file.",
+        ),
+    ],
+    data: Annotated[
+        list[str] | None, typer.Argument(help="Datasets or, for replay, tasks in order.")
+    ] = None,
+    preset: Annotated[
+        str | None,
+        typer.Option(metavar="paper", help="Follow the published protocol, leaks included."),
+    ] = None,
+    settings: Set = None,
+    plugins: Plugins = None,
+    out: Out = None,
+    address: Annotated[
+        str | None, typer.Option(metavar="RAY", help="A running Ray cluster.")
+    ] = None,
+    tracking_uri: TrackingUri = None,
+) -> None:
+    """Run a sweep. The same command again resumes it."""
+    from sweeps.options import parse_assignments
+    from sweeps.spec import Spec
+
+    is_file = study.lower().endswith((".yaml", ".yml"))
+    base = Spec.read(Path(study)) if is_file else Spec(study=study)
+    spec = Spec.of(
+        {
+            "study": base.study,
+            "data": data or base.data,
+            "preset": preset or base.preset,
+            "set": base.set | parse_assignments(settings or []),
+            "plugins": [*base.plugins, *(plugins or [])],
+        }
+    )
+    from sweeps.sweep import run_sweep
+
+    _show([run_sweep(spec, out, address, tracking_uri)])
+
+
+def _show(sweeps: Iterable["Results"]) -> None:
+    from sweeps.terminal import show_results
+
+    failed = False
+    for results in sweeps:
+        show_results(results)
+        failed |= not results.failures.empty
+    raise typer.Exit(SOME_TRIAL_FAILED if failed else 0)

@@ -1,0 +1,47 @@
+"""Two ways for a test to run a sweep: as a user would, or quickly in this process."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+from pkgutil import resolve_name
+from unittest.mock import patch
+
+from sweeps import sweep
+from sweeps.spec import Spec
+
+PROJECT = Path(__file__).parents[1]
+COMMAND = [sys.executable, "-m", "sweeps"]
+
+
+def environment(folder):
+    """This checkout's code, and nothing of the user's cache, cluster or MLflow."""
+    inherited = {k: v for k, v in os.environ.items() if not k.startswith(("RAY_", "MLFLOW_"))}
+    return inherited | {"PYTHONPATH": str(PROJECT), "XDG_CACHE_HOME": str(folder / "cache")}
+
+
+def run_command(folder, *arguments):
+    """The real command in a new process. With Ray it takes some twenty seconds."""
+    command = [*COMMAND, *map(str, arguments)]
+    return subprocess.run(
+        command, cwd=folder, env=environment(folder), capture_output=True, text=True, timeout=900
+    )
+
+
+def run_without_ray(out, study, *data, tracking_uri=None, preset=None, plugins=(), **settings):
+    """A whole sweep whose tasks run here, in turn. It is tracked only if a URI is given."""
+    fields = {"study": study, "data": data, "preset": preset, "plugins": plugins, "set": settings}
+    with (
+        patch.object(sweep, "_execute", _execute_here),
+        patch.object(sweep, "Tracker", **({"new": sweep.Tracker} if tracking_uri else {})),
+    ):
+        return sweep.run_sweep(Spec.of(fields), out, tracking_uri=tracking_uri)
+
+
+def _execute_here(schedule, resolved, prepared, *_):
+    train = resolve_name(resolved.study.method.trainer)
+    while task := schedule.next_task():
+        data = prepared[sweep._data_key(task.job.trial.dataset, task.job.config)]
+        for result in train(data, task.job.config, task.seeds, keep_model=bool(task.on_model)):
+            schedule.record(task, result, "cpu")
+        schedule.end(task, (), None)
