@@ -7,6 +7,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import asdict
 from pathlib import Path
+from typing import TypeAlias
 
 import pandas as pd
 import pyarrow as pa
@@ -27,7 +28,7 @@ from ids.settings import between
 
 __all__ = ["Data", "ReadOptions", "identify", "read_flows"]
 
-Data = str | Path | pd.DataFrame
+Data: TypeAlias = str | Path | pd.DataFrame
 
 _DEFAULTS = ReadOptions()
 _MOST_THREADS = 8  # one thread joins what they parse, and keeps up with about this many
@@ -109,7 +110,7 @@ def _open(part: Part, options: ReadOptions) -> Opened:
         return ParquetFile(part, options)
     with closing(line_blocks(part, limits.LINE_BYTES, options.encoding)) as blocks:
         head, _ = next(blocks, (b"", 0))
-    if b"\0" in head[:1024]:
+    if b"\0" in head[:512].partition(b"\n")[0] or head[:1024].count(0) > 8:
         raise InputError(
             f"{part.name} is not UTF-8 text: if it is UTF-16, add --set encoding=utf-16; a packet "
             "capture needs a flow exporter first, and an archive other than zip needs unpacking"

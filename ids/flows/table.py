@@ -39,7 +39,7 @@ class Reading:
     rows_skipped: int = 0  # empty rows, comments and repeated headers
     warnings: list[str] = field(default_factory=list)
     no_time: str = ""  # why there are no start times
-    address_hint: str = ""  # which download has the addresses
+    address_hint: str = ""  # which download has the addresses, or how to name them
 
 
 @dataclass(frozen=True)
@@ -62,10 +62,8 @@ class FlowTable:
 
     def require_hosts(self) -> Hosts:
         if self.hosts is None:
-            hint = self.reading.address_hint or (
-                "name them with --set source_column=NAME --set destination_column=NAME"
-            )
-            raise InputError(f"{self.name} has no source and destination addresses: {hint}")
+            problem = f"{self.name} has no source and destination addresses"
+            raise InputError(f"{problem}: {self.reading.address_hint}".removesuffix(": "))
         return self.hosts
 
     def require_labels(self) -> Labels:

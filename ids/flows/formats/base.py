@@ -40,7 +40,8 @@ class Format:
     codes: tuple[str, ...] = ()  # the numeric features that name things
     case_sensitive: tuple[str, ...] = ()
     left_out: dict[str, str] = field(default_factory=dict)  # column: why
-    address_hint: str = ""  # which download has the addresses
+    # Which download has the addresses.
+    address_hint: str = "name them with --set source_column=NAME --set destination_column=NAME"
     headerless: tuple[str, ...] = ()  # the columns of files that come without a header
     omitted_when_unset: tuple[str, ...] = ()  # fields that a JSON record may lack
 

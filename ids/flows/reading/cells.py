@@ -1,6 +1,7 @@
 """From a block of cells, typed or still text, to the columns of some flows."""
 
 import re
+import unicodedata
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Protocol
@@ -63,6 +64,11 @@ def decode(raw: bytes) -> str:
     return raw.decode("utf-8-sig", errors="replace")
 
 
+def tidy(cell: str) -> str:
+    """Without the spaces around it, and with one spelling of each accent, space and digit."""
+    return unicodedata.normalize("NFKC", cell).strip()
+
+
 def convert(block: Block, plan: Plan) -> Batch:
     columns = block.columns
     rows = np.arange(block.length) if block.rows is None else block.rows
@@ -119,7 +125,8 @@ def _repeats_header(columns: dict[int, pa.Array], plan: Plan) -> np.ndarray:
     repeats = np.zeros(len(first), bool)
     if not _is_numeric(first):
         name = plan.header[plan.used[0]]
-        for row in np.flatnonzero(_mask(pc.match_substring(_text(first), name, ignore_case=True))):
+        alike = pc.match_substring(_text(first), name, ignore_case=True)
+        for row in np.flatnonzero(_mask(alike)).tolist():
             repeats[row] = all(
                 column_key(_cell(column, row)) == column_key(plan.header[at])
                 for at, column in columns.items()
@@ -153,22 +160,25 @@ def _numbers(column: pa.Array, decimal_comma: bool) -> np.ndarray:
 
 
 def _spelled_number(cell: str, row: int, decimal_comma: bool) -> float:
-    word = cell.strip().casefold().replace("−", "-")
+    word = tidy(cell).casefold().replace("−", "-")
+    word = re.sub(r"(?<=\d)[ '’](?=\d{3}(?!\d))", "", word)  # 1 000 and 1'000 have one meaning
     if word in _SPELLED:
         return _SPELLED[word]
     if re.fullmatch(r"0x[0-9a-f]{1,16}", word):
         return int(word, 16)
     if re.fullmatch(r"-?[0-9]+([.,][0-9]+)?", word) and ".,"[not decimal_comma] not in word:
-        return float(word.replace(",", "."))  # it had a typographic space or minus
+        return float(word.replace(",", "."))
     problem = f"holds {cell[:40]!r}, which is not a number"
-    if re.fullmatch(r"[-+]?\d[\d.,'’\s]*(e[-+]?\d+)?", word):
+    if re.fullmatch(r"[-+]?\d[\d.,]*(e[-+]?\d+)?", word):
         mark, other = ("comma", "point") if decimal_comma else ("point", "comma")
         raise RowError(
             row,
             f"{problem} with a decimal {mark}: save the file without thousands separators, or add "
             f"--set decimal={other}",
         )
-    raise RowError(row, f"{problem}: correct the cell, or name the column in --set ignore_columns=")
+    raise RowError(
+        row, f"{problem}: correct the cell, or --set ignore_columns=NAME or text_columns=NAME"
+    )
 
 
 def _seconds(column: pa.Array, plan: Plan, decimal_comma: bool) -> np.ndarray:

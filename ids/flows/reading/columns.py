@@ -12,6 +12,11 @@ from ids.flows.reading.cells import decode
 _FEWEST_PENDING = 1 << 17
 
 
+def narrowed(codes: np.ndarray, values: int) -> np.ndarray:
+    """In the smallest signed type that can count `values`."""
+    return codes.astype(np.min_scalar_type(-values - 1), copy=False)
+
+
 class Numbers:
     def __init__(self, dtype: type) -> None:
         self.values: np.ndarray = np.empty(0, dtype)
@@ -19,9 +24,10 @@ class Numbers:
 
     def extend(self, values: np.ndarray, expected: int) -> None:
         end = self.length + len(values)
-        if end > len(self.values):
+        dtype = np.promote_types(self.values.dtype, values.dtype)
+        if end > len(self.values) or dtype != self.values.dtype:
             # Room that is never written to takes no memory.
-            larger = np.empty(max(end, expected) * 5 // 4, self.values.dtype)
+            larger = np.empty(max(end, expected) * 5 // 4, dtype)
             larger[: self.length] = self.values[: self.length]
             self.values = larger
         self.values[self.length : end] = values
@@ -43,7 +49,7 @@ class Coded:
         """Sorted, so that the codes do not depend on the order or spelling in the file."""
         cleaned = np.array([clean(value) for value in self.values], object)
         renumbered, values = pd.factorize(cleaned, sort=True)
-        return Coded(values.tolist(), renumbered.astype(np.int32)[self.codes])
+        return Coded(values.tolist(), narrowed(renumbered, len(values))[self.codes])
 
     def first(self, value: str) -> int:
         return int((self.codes == self.values.index(value)).argmax())
@@ -55,7 +61,7 @@ class Coded:
 class Words:
     def __init__(self) -> None:
         self.seen = pa.array([], pa.string())
-        self.codes = Numbers(np.int32)
+        self.codes = Numbers(np.int8)
         self.pending: list[pa.Array] = []
         self.pending_length = self.expected = 0
 
@@ -69,7 +75,8 @@ class Words:
 
     def _encode(self) -> None:
         encoded = pa.concat_arrays([self.seen, *self.pending]).dictionary_encode()
-        self.codes.extend(encoded.indices.to_numpy()[len(self.seen) :], self.expected)
+        codes = encoded.indices.to_numpy()[len(self.seen) :]
+        self.codes.extend(narrowed(codes, len(encoded.dictionary)), self.expected)
         self.seen, self.pending, self.pending_length = encoded.dictionary, [], 0
 
     def finished(self) -> Coded:

@@ -107,7 +107,7 @@ class DelimitedFile:
             if row.text.count('"') % 2:
                 raise _open_quote(text) from None
             cause = "is it cut short?" if row.actual_columns < width else "is a delimiter unquoted?"
-            problem = f"has {row.actual_columns} cells for {width} columns: {cause}"
+            problem = f"has cells for {row.actual_columns} columns, not {width}: {cause}"
             raise RowError(row.number - 1, problem) from None
         length = len(table) + len(odd_rows)
         rows = np.delete(np.arange(length), [row.number - 1 for row in odd_rows])

@@ -11,7 +11,7 @@ import numpy as np
 
 from ids.errors import InputError
 from ids.flows.options import ReadOptions
-from ids.flows.reading.cells import Batch
+from ids.flows.reading.cells import Batch, tidy
 from ids.flows.reading.columns import Coded, Numbers, Words
 from ids.flows.reading.labels import read_labels
 from ids.flows.reading.plan import MISSING, UNKNOWN_COLUMN, Plan
@@ -138,7 +138,7 @@ class Gatherer:
         sides = {role: roles[role] for role in ("source", "destination")}
         spelled = [value for side in sides.values() for value in side.values]
         hosts = Coded(spelled, np.arange(len(spelled))).mapped(_address)
-        numbers = np.split(hosts.codes, [len(sides["source"].values)])
+        numbers = np.split(hosts.codes.astype(np.int32), [len(sides["source"].values)])
         source, destination = (
             number[side.codes] for number, side in zip(numbers, sides.values(), strict=True)
         )
@@ -166,7 +166,7 @@ class Gatherer:
 
 def _word(fold: Callable[[str], str]) -> Callable[[str], str]:
     def clean(cell: str) -> str:
-        word = cell.strip()
+        word = tidy(cell)
         # pandas writes the integers of a column that has gaps as 6.0.
         whole = word.removesuffix(".0")
         return UNSET if word in MISSING else whole if whole.isdigit() else fold(word)

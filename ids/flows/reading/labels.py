@@ -9,7 +9,8 @@ import numpy as np
 from ids.errors import InputError, unknown
 from ids.flows.formats.base import Format
 from ids.flows.options import listed
-from ids.flows.reading.columns import Coded
+from ids.flows.reading.cells import tidy
+from ids.flows.reading.columns import Coded, narrowed
 from ids.flows.reading.plan import MISSING
 from ids.flows.table import BENIGN, Labels
 
@@ -38,7 +39,7 @@ _KNOWN_ATTACK = re.compile(
 
 def _spelled(label: str) -> str:
     """Lower case, with one space for any run of spaces and dashes, in whatever encoding."""
-    label = label.strip()
+    label = tidy(label)
     if label in MISSING:
         return _BLANK
     if number := re.fullmatch(r"(-?\d+)(?:[.,]0*)?|(-?\d*[.,]\d+)", label):
@@ -72,9 +73,10 @@ def read_labels(
     class_of = _classes(label, [name(value) for value in listed(benign_label)], place)
     classes = label.mapped(class_of.__getitem__)
     attack = np.array([value != BENIGN for value in classes.values])[classes.codes]
-    warnings: list[str] = []
+    warnings = [] if benign_label else _unfamiliar(classes, place)
     if kinds is not None:
-        classes, warnings = _with_kinds(classes, attack, kinds, place)
+        classes, disagreement = _with_kinds(classes, attack, kinds, place)
+        warnings += disagreement
     return Labels(attack, classes.categorical()), warnings + _cut_short(classes, place)
 
 
@@ -113,6 +115,17 @@ def _doubtful(label: str) -> bool:
     return bool(misspelt or _DOUBTFUL.fullmatch(label))
 
 
+def _unfamiliar(classes: Coded, place: Place) -> list[str]:
+    names = [name for name in classes.values if name != BENIGN and not _KNOWN_ATTACK.search(name)]
+    if not names:
+        return []
+    quoted = ", ".join(repr(name[:40]) for name in names[:5]) + ", …" * (len(names) > 5)
+    return [
+        f"{place(classes.first(names[0]))}: took the labels {quoted} for attacks; "
+        "--set benign_label=A+B says which are benign"
+    ]
+
+
 def _with_kinds(
     classes: Coded, attack: np.ndarray, kinds: Coded, place: Place
 ) -> tuple[Coded, list[str]]:
@@ -129,15 +142,16 @@ def _with_kinds(
             f"{kinds.values[kinds.codes[flow]][:40]!r}; the label is used "
             f"(flows like it: {disagree.sum():,})"
         )
-    codes = np.where(named, kinds.codes + len(classes.values), classes.codes)
-    return _occurring(Coded(classes.values + kinds.values, codes)), warnings
+    values = classes.values + kinds.values
+    codes = np.where(named, narrowed(kinds.codes, len(values)) + len(classes.values), classes.codes)
+    return _occurring(Coded(values, codes)), warnings
 
 
 def _occurring(column: Coded) -> Coded:
     occurs = np.zeros(len(column.values), bool)
     occurs[column.codes] = True
     values = [value for value, found in zip(column.values, occurs, strict=True) if found]
-    return Coded(values, (np.cumsum(occurs, dtype=np.int32) - 1)[column.codes]).mapped(str)
+    return Coded(values, narrowed(np.cumsum(occurs) - 1, len(values))[column.codes]).mapped(str)
 
 
 def _cut_short(classes: Coded, place: Place) -> list[str]:

@@ -46,7 +46,7 @@ def find_layout(name: str, raw_lines: list[bytes], options: ReadOptions) -> Layo
         head = [row for row in rows[line:] if len(row) == len(header)][:HEAD_ROWS]
         return Layout([cell.strip() for cell in header], delimiter, line, spaced, head)
 
-    full = []
+    full: list[int] = []
     for line, row in enumerate(rows[: limits.LINES_ABOVE_HEADER]):
         cells = [cell.strip().casefold() for cell in row if cell.strip()]
         if any(map(LOOKS_LIKE_ADDRESS.fullmatch, cells)) and 2 * len(cells) > width:

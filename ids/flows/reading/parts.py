@@ -26,12 +26,18 @@ _ENDINGS = re.compile(
 )
 # What lies beside the flows in a download.
 _COMPANION = re.compile(
-    r"(^|/)([._][^/]*/.*|[._][^/]*|(readme|licen[sc]e|bag-?it|bag-info|(tag)?manifest)[^/]*)$"
+    r"(^|/)(\.[^./]|__MACOSX/|_SUCCESS$|_(common_)?metadata$)"
+    r"|(^|/)(readme|licen[sc]e|bagit|bag-info|(tag)?manifest|furtherinformation)[^/]*$"
     r"|(nb15|netflow(_v\d)?)_(features|list_events|gt)\.csv$"
     r"|\.(md|pdf|html?|docx?|png|jpg|ini|db|md5|sha\d+|crc|pcap|pcapng)$",
     re.IGNORECASE,
 )
-_CODECS = {b"\x1f\x8b": "gzip", b"BZh": "bz2", b"\x28\xb5\x2f\xfd": "zstd"}
+_UNPACKERS: dict[bytes, Callable[[IO[bytes]], Any]] = {
+    b"\x1f\x8b": partial(pa.CompressedInputStream, compression="gzip"),
+    b"BZh": partial(pa.CompressedInputStream, compression="bz2"),
+    b"\x28\xb5\x2f\xfd": partial(pa.CompressedInputStream, compression="zstd"),
+    b"\xfd7zXZ\x00": lzma.LZMAFile,
+}
 _DAMAGE = (
     *(OSError, EOFError, UnicodeError, NotImplementedError),
     *(zipfile.BadZipFile, zlib.error, lzma.LZMAError, pa.ArrowException),
@@ -96,10 +102,7 @@ def locate(data: str | Path) -> Source:
         raise InputError("the path of the flows is empty")
     with reported(shown):
         system, path = _file_system(str(data))
-        if system.isfile(path):
-            found, passed_over = [path], []
-        else:
-            found, passed_over = _listing(system, path, shown)
+        found, passed_over = ([path], []) if system.isfile(path) else _listing(system, path, shown)
         names = [shown] if found == [path] else [public(file) for file in found]
         files = [
             Part(name, system.size(file) or 0, partial(system.open, file, "rb"))
@@ -180,12 +183,10 @@ def chunks(part: Part, size: int, encoding: str = "") -> Iterator[tuple[bytes, i
     with reported(part.name), part.open() as stored:
         magic = stored.read(6)
         stored.seek(0)
-        stream: Any = lzma.LZMAFile(stored) if magic == b"\xfd7zXZ\x00" else stored
-        for start, codec in _CODECS.items():
-            if magic.startswith(start):
-                stream = pa.CompressedInputStream(stored, codec)
+        unpack = next((how for start, how in _UNPACKERS.items() if magic.startswith(start)), None)
+        stream = unpack(stored) if unpack else stored
         if encoding:
-            stream = pa.transcoding_input_stream(stream, encoding, "utf-8")
+            stream = pa.transcoding_input_stream(pa.PythonFile(stream, "r"), encoding, "utf-8")
         unpacked = 0
         while chunk := stream.read(size):
             unpacked += len(chunk)

@@ -52,7 +52,9 @@ class JsonFile:
             raise InputError(f"{part.name}, row {error.row + 1}: {error.problem}") from None
         fields = [field for record in self.records for field in record]
         for form in FORMATS.values():
-            fields += form.omitted_when_unset if form.source in fields else ()
+            # Zeek's other logs have one or two of conn.log's fields.
+            if len(set(fields) & set(form.omitted_when_unset)) > 2:
+                fields += form.omitted_when_unset
         self.header = list(dict.fromkeys(fields))
 
     def head(self) -> list[list[str]]:
