@@ -13,6 +13,7 @@ from rich.text import Text
 from ids.contrastive.cost import sweep_bytes
 from ids.flows.profile import profile
 from ids.flows.table import FlowTable
+from ids.flows.text import printable
 
 _MOST_LISTED = 20
 _MOST_GIVEAWAYS = 6
@@ -30,13 +31,8 @@ def show(table: FlowTable, as_json: bool) -> None:
     grid.add_column(overflow="fold")
     for heading, lines in _sections(found):
         if lines:
-            grid.add_row(heading, Text("\n".join(map(_printable, lines))))
+            grid.add_row(heading, Text("\n".join(map(printable, lines))))
     Console().print(grid)
-
-
-def _printable(line: str) -> str:
-    """A file's own text must not drive the terminal."""
-    return "".join(char if char.isprintable() else repr(char)[1:-1] for char in line)
 
 
 def _shortened(items: list[str], most: int = _MOST_LISTED) -> list[str]:

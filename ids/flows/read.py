@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import asdict
+from itertools import islice
 from pathlib import Path
 from typing import TypeAlias
 
@@ -16,7 +17,6 @@ import xxhash
 from ids.errors import InputError, unknown
 from ids.flows.formats.base import column_key
 from ids.flows.options import ReadOptions
-from ids.flows.reading import limits
 from ids.flows.reading.cells import Batch, Block, Opened, RowError, convert, decode
 from ids.flows.reading.delimited import DelimitedFile, line_blocks
 from ids.flows.reading.gather import Gatherer
@@ -24,6 +24,7 @@ from ids.flows.reading.parts import Part, hiding_credentials, locate, reported, 
 from ids.flows.reading.plan import Plan, choose_format, plan_columns
 from ids.flows.reading.records import Frame, JsonFile, ParquetFile
 from ids.flows.table import FlowTable
+from ids.flows.text import printable
 from ids.settings import between
 
 __all__ = ["Data", "ReadOptions", "identify", "read_flows"]
@@ -31,6 +32,7 @@ __all__ = ["Data", "ReadOptions", "identify", "read_flows"]
 Data: TypeAlias = str | Path | pd.DataFrame
 
 _DEFAULTS = ReadOptions()
+_HEAD_BYTES = 1 << 17
 _MOST_THREADS = 8  # one thread joins what they parse, and keeps up with about this many
 _log = logging.getLogger(__name__)
 
@@ -108,8 +110,9 @@ def _open_all(data: Data, options: ReadOptions) -> tuple[list[Opened], list[str]
 def _open(part: Part, options: ReadOptions) -> Opened:
     if part.starts_with(b"PAR1"):
         return ParquetFile(part, options)
-    with closing(line_blocks(part, limits.LINE_BYTES, options.encoding)) as blocks:
-        head, _ = next(blocks, (b"", 0))
+    with closing(line_blocks(part, _HEAD_BYTES, options.encoding)) as blocks:
+        # A last line without a line end is a block of its own.
+        head = b"".join(text for text, _ in islice(blocks, 2))
     if b"\0" in head[:512].partition(b"\n")[0] or head[:1024].count(0) > 8:
         raise InputError(
             f"{part.name} is not UTF-8 text: if it is UTF-16, add --set encoding=utf-16; a packet "
@@ -126,7 +129,7 @@ def _open(part: Part, options: ReadOptions) -> Opened:
 
 def _plans(files: list[Opened], options: ReadOptions) -> list[Plan]:
     """Checks every header first, so that a wrong last part does not wait for a long read."""
-    columns = {column_key(column): column for file in files for column in file.header}
+    columns = {column_key(column): printable(column) for file in files for column in file.header}
     for named in options.named_columns:
         if column_key(named) not in columns:
             raise InputError(f"{files[0].name}: {unknown('column', named, columns.values())}")

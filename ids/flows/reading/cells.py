@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -184,12 +185,11 @@ def _spelled_number(cell: str, row: int, decimal_comma: bool) -> float:
 def _seconds(column: pa.Array, plan: Plan, decimal_comma: bool) -> np.ndarray:
     """Times matter only to some splits, so those that cannot be read are NaN and stop nothing."""
     unit = plan.format.time_unit or np.nan
-    if _is_numeric(column):
-        return _numbers(column, decimal_comma) * unit
-    text = pc.ascii_trim_whitespace(_text(column))
-    if len(text) and re.search(r"\d[-/:]\d|\d\.\d+\.\d", _cell(text, 0)):
-        return date_seconds(text, plan.format.day_first)
+    if len(column) and re.search(r"\d[-/:]\d|\d\.\d+\.\d", _cell(column, 0)):
+        return date_seconds(pc.ascii_trim_whitespace(_text(column)), plan.format.day_first)
+    with suppress(pa.ArrowInvalid, pa.ArrowNotImplementedError):
+        column = column.cast(pa.float64())
     try:
-        return _numbers(text, decimal_comma) * unit
+        return _numbers(column, decimal_comma) * unit
     except RowError as error:
-        return np.where(np.arange(len(text)) < error.row, 0, np.nan)
+        return np.where(np.arange(len(column)) < error.row, 0, np.nan)

@@ -18,6 +18,7 @@ import pyarrow as pa
 
 from ids.errors import InputError
 from ids.flows.reading import limits
+from ids.flows.text import printable
 
 _URL = re.compile(r"(?P<scheme>[A-Za-z][\w+.:-]+://)(?:(?P<login>[^?]*)@)?(?P<place>[^?]*)\??(.*)")
 _ENDINGS = re.compile(
@@ -69,7 +70,7 @@ def reported(name: str) -> Iterator[None]:
         yield
     except _DAMAGE as error:
         cause = getattr(error, "strerror", None) or str(error).partition("\n")[0][:300]
-        raise InputError(f"cannot read {name}: {cause}") from error
+        raise InputError(f"cannot read {name}: {printable(cause)}") from error
 
 
 @contextmanager
@@ -174,7 +175,10 @@ def unzipped(file: Part) -> tuple[list[Part], list[str]]:
             yield part
 
     kept, passed_over = _flow_files(list(members), file.name)
-    parts = [Part(f"{file.name}/{n}", members[n].file_size, partial(open_member, n)) for n in kept]
+    parts = [
+        Part(f"{file.name}/{printable(name)}", members[name].file_size, partial(open_member, name))
+        for name in kept
+    ]
     return parts, passed_over
 
 

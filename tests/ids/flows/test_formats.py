@@ -4,11 +4,13 @@ import json
 from datetime import UTC, datetime
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from ids.errors import InputError
 from ids.flows.formats import FORMATS
 from ids.flows.formats.base import spelling_keys
+from ids.flows.read import ReadOptions, read_flows
 from ids.flows.shared import QUANTITIES
 
 UNSW_COLUMNS = FORMATS["UNSW-NB15"].headerless
@@ -218,6 +220,16 @@ def test_common_names_do_not_make_a_known_format(read_text):
     text = "src_ip,dst_ip,protocol,bytes,packets,label\na,b,6,100,2,0\n"
     table = read_text(text, source_column="src_ip", destination_column="dst_ip")
     assert (table.format, list(table.features)) == ("table", ["protocol", "bytes", "packets"])
+
+
+def test_a_dataframes_dates_and_a_last_line_without_an_end(read_text):
+    flows = pd.DataFrame({"time": [pd.Timestamp("2024-01-31 13:00Z")], "app": "web", "outcome": 0})
+    options = {"label_column": "outcome"}
+    for table in (
+        read_flows(flows, ReadOptions(**options)),
+        read_text(flows.to_csv().strip(), **options),
+    ):
+        assert (list(table.time), table.categorical) == ([seconds(2024, 1, 31, 13)], {"app"})
 
 
 def test_a_date_that_could_be_either_way_round_is_not_used(read_text):

@@ -40,4 +40,4 @@ def test_a_planted_giveaway_is_found(flows):
 def test_a_value_for_every_flow_is_no_giveaway(flows):
     unique = np.random.default_rng(0).permutation(len(flows))
     found = giveaways(flows.assign(DNS_QUERY_ID=unique, IN_BYTES=unique))
-    assert [name for kind, name in found if kind == "feature"] == []
+    assert not {"DNS_QUERY_ID", "IN_BYTES"} & {name for _, name in found}

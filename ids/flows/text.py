@@ -1,0 +1,6 @@
+"""Text that came from a user's file."""
+
+
+def printable(text: str) -> str:
+    """With control characters spelled out, so that a file cannot drive the terminal."""
+    return "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)
