@@ -31,7 +31,10 @@ LOOKS_LIKE_ADDRESS = re.compile(
 ROLES = ("source", "destination", "label", "attack_class", "time")
 
 _ROW_NUMBER = re.compile(r"(unnamed\d+)*|index|level0|indexlevel\d|row(id|num|number)?|no")
-_LOOKS_LIKE_NUMBER = re.compile(r"[-+]?([\d.,]*\d[\d.,]*(e[-+]?\d+)?|inf|infinity)")
+# Wide enough that `1,024` and `1.2 M` are refused as numbers, and not quietly taken for categories.
+_LOOKS_LIKE_NUMBER = re.compile(
+    r"[-+−]?([.,]?\d[\d.,'’\s]*(e[-+]?\d+|%|\s[a-zµ/]{1,6})?|0x[0-9a-f]+|inf|infinity)"
+)
 _LOOKS_LIKE_DATE = re.compile(r"\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}([ t].*)?|\d\d?:\d\d:\d\d.*")
 _SIDE = "(s|d|src|dst|dest|source|destination|orig|resp|client|server|local|remote)"
 _START = r"ts|time|timestamp|datetime|date_time|s_?time|(flow_)?start(_?time)?|first_?seen"

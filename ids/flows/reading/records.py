@@ -35,7 +35,9 @@ def _records(lines: list[bytes]) -> list[dict[str, Any]]:
         except (ValueError, RecursionError):
             record = None
         if not isinstance(record, dict):
-            raise RowError(row, "is not one whole JSON record: is it cut short, or spread out?")
+            raise RowError(
+                row, "is not one whole JSON record: write one a line, with no [ ] around"
+            )
         records.append(record)
     return records
 

@@ -216,6 +216,10 @@ def test_any_other_table(read_text, refusal):
     assert "did you mean 'outcome'" in refusal(text, **NAMED | {"label_column": "outcom"})
 
 
+def test_numbers_with_units_are_not_taken_for_categories(refusal):
+    assert "row 2: 'size' holds '1.2 M'" in refusal("from,to,size,outcome\na,b,1.2 M,0\n", **NAMED)
+
+
 def test_common_names_do_not_make_a_known_format(read_text):
     text = "src_ip,dst_ip,protocol,bytes,packets,label\na,b,6,100,2,0\n"
     table = read_text(text, source_column="src_ip", destination_column="dst_ip")
