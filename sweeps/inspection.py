@@ -26,13 +26,16 @@ def show(table: FlowTable, as_json: bool) -> None:
     if as_json:
         print(json.dumps(found, indent=2))
         return
+    console = Console()
     grid = Table.grid(padding=(0, 2))
     grid.add_column(style="bold", no_wrap=True)
     grid.add_column(overflow="fold")
     for heading, lines in _sections(found):
         if lines:
-            grid.add_row(heading, Text("\n".join(map(printable, lines))))
-    Console().print(grid)
+            # A class name may have letters that the terminal's encoding lacks.
+            text = "\n".join(map(printable, lines)).encode(console.encoding, "backslashreplace")
+            grid.add_row(heading, Text(text.decode(console.encoding)))
+    console.print(grid)
 
 
 def _shortened(items: list[str], most: int = _MOST_LISTED) -> list[str]:
