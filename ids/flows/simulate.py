@@ -124,6 +124,7 @@ class _Network:
         attackers = rng.choice(clients, max(1, round(len(clients) ** 0.4)), replace=False)
         own = rng.permutation(np.flatnonzero(np.isin(client, attackers)))
         hostile = own[: max(1, len(own) * 3 // 4)]
+        load[own] *= 0.2  # attackers do some ordinary work too
         attack = np.full(links, -1)
         attack[hostile] = rng.choice(_ATTACKS, len(hostile), p=_BEHAVIOURS["share"][_ATTACKS])
         hostile_load = min(traffic.attack_share / _HOSTILE_PURITY, 1)
@@ -136,7 +137,7 @@ class _Network:
         return cls(addresses, ttl, client, server, service, attack, load, habit, drift)
 
 
-_HOSTILE_PURITY = 0.85  # the rest of an attacking link's flows are its ordinary service
+_HOSTILE_PURITY = 0.9  # the rest of an attacking link's flows are its ordinary service
 
 
 def _links(hosts: int, links: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
@@ -158,7 +159,7 @@ def _records(network: _Network, link: np.ndarray, rng: np.random.Generator) -> p
     n = len(link)
     attack = (network.attack[link] >= 0) & (rng.random(n) < _HOSTILE_PURITY)
     stray = rng.choice(_SERVICES, n, p=_BEHAVIOURS["share"][_SERVICES])
-    row = np.where(rng.random(n) < 0.2, stray, network.service[link])
+    row = np.where(rng.random(n) < 0.5, stray, network.service[link])
     row = np.where(attack, network.attack[link], row)
     kind = {name: _BEHAVIOURS[name].to_numpy()[row] for name in Behaviour._fields[2:]}
     scale = np.exp(network.habit[link] + network.drift[row] + rng.normal(0, 0.45, (n, 4))).T

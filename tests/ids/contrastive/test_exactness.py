@@ -1,0 +1,228 @@
+"""The model on hosts and pairs against the paper's model on edges."""
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import stats
+
+from ids.contrastive import kernels
+from ids.contrastive.augmentations import AUGMENTATIONS, PUBLISHED
+from ids.contrastive.config import ContrastiveConfig
+from ids.contrastive.draws import PAPER_NOISE, Draws, Noise
+from ids.contrastive.edits import Edges
+from ids.contrastive.graph import Flows, HostGraph
+from ids.contrastive.pretrain import initial_model, minimise
+from ids.contrastive.views import ViewStreams, draw_view
+from ids.errors import InputError
+from tests.reference import edge_by_edge
+from tests.reference.edge_by_edge import EdgeList
+
+CPU = torch.device("cpu")
+WIDTH = 3
+
+
+class RowByRowDraws(Draws):
+    """Draws noise for every edge, and makes the shortcut's sums of those very rows."""
+
+    def __init__(self, seed, receivers=None):
+        super().__init__(seed, CPU, PAPER_NOISE)
+        self.receivers, self.rows = receivers, None
+
+    def noise(self, rows, width):
+        self.rows = torch.randn(rows, width, generator=self.generator, dtype=torch.float64)
+        return self.rows
+
+    def noise_sums(self, counts, width):
+        assert counts.tolist() == torch.bincount(self.receivers, minlength=len(counts)).tolist()
+        rows = self.noise(len(self.receivers), width)
+        return rows.new_zeros(len(counts), width).index_add(0, self.receivers, rows)
+
+
+def multigraph(seed, hosts, edges):
+    """Parallel edges and self-loops abound, and the last host has no edge."""
+    generator = torch.Generator().manual_seed(seed)
+    source, destination = torch.randint(hosts - 1, (2, edges), generator=generator)
+    features = torch.randn(edges, WIDTH, generator=generator, dtype=torch.float64)
+    return HostGraph.of(
+        hosts, source, destination, features, torch.arange(edges, dtype=torch.int32)
+    )
+
+
+def both_views(graph, name, rate, seed):
+    draws, plain = RowByRowDraws(seed), None
+    while not plain:
+        plain = EdgeList.of(graph)
+        for step in name.split("+"):
+            draws.rows = None
+            plain = edge_by_edge.augment(plain, step, rate, draws) if plain else plain
+    receivers = None
+    if draws.rows is not None:
+        noisy = (plain.features[:, None] == draws.rows).all(2).any(1)
+        receivers = plain.destination[noisy]
+    return draw_view(graph, name, rate, RowByRowDraws(seed, receivers)), plain
+
+
+def model_of(seed, depth=1):
+    return initial_model(WIDTH, ContrastiveConfig(width=5, depth=depth), seed).double()
+
+
+def assert_same_loss_and_gradients(model, positives, negatives):
+    weights = dict(model.named_parameters())
+    fast = model(positives[0], negatives[0])
+    plain = edge_by_edge.loss(weights, positives[1], negatives[1])
+    gradients = [torch.autograd.grad(loss, list(weights.values())) for loss in (fast, plain)]
+    torch.testing.assert_close((fast, *gradients[0]), (plain, *gradients[1]), rtol=0, atol=1e-9)
+
+
+@pytest.mark.parametrize("name", PUBLISHED)
+@given(
+    seed=st.integers(0, 2**31),
+    hosts=st.integers(3, 12),
+    edges=st.integers(1, 150),
+    rate=st.sampled_from([0.1, 0.3, 0.9, 1.0]),
+    depth=st.integers(1, 3),
+)
+def test_loss_and_gradients_equal_those_on_edges(name, seed, hosts, edges, rate, depth):
+    graph, model = multigraph(seed, hosts, edges), model_of(seed, depth)
+    augmented, plain = both_views(graph, name, rate, seed + 1), (graph.view, EdgeList.of(graph))
+    assert_same_loss_and_gradients(model, augmented, plain)
+    assert_same_loss_and_gradients(model, plain, augmented)
+
+
+@pytest.mark.parametrize("first", PUBLISHED)
+@pytest.mark.parametrize("second", ["perm-edges", "drop-nodes", "add-real-edges"])
+def test_a_chain_is_its_steps_in_turn(first, second):
+    graph = multigraph(1, 9, 120)
+    chained = both_views(graph, f"{first}+{second}", 0.3, 2)
+    assert_same_loss_and_gradients(model_of(0), chained, (graph.view, EdgeList.of(graph)))
+
+
+def test_embeddings_equal_those_on_edges():
+    graph, model = multigraph(3, 8, 60), model_of(3, depth=2)
+    first, second = model.encoder.halves(graph.view)
+    plain = edge_by_edge.embed(dict(model.named_parameters()), EdgeList.of(graph))
+    torch.testing.assert_close(first[graph.source] + second[graph.destination], plain)
+
+
+@pytest.mark.parametrize("keep_lowest", [False, True])
+def test_training_follows_adam_on_edges(keep_lowest):
+    graph, fast, plain = multigraph(4, 8, 90), model_of(4), model_of(4)
+    views = [
+        (both_views(graph, "drop-nodes", 0.3, epoch), both_views(graph, "perm-edges", 0.3, epoch))
+        for epoch in range(25)
+    ]
+    optimiser, history = torch.optim.Adam(plain.parameters(), lr=0.05), []
+    for positive, negative in views:
+        loss = edge_by_edge.loss(dict(plain.named_parameters()), positive[1], negative[1])
+        history.append((loss.item(), [w.detach().clone() for w in plain.parameters()]))
+        optimiser.zero_grad()
+        loss.backward()
+        optimiser.step()
+
+    losses = minimise(fast, ((p[0], n[0]) for p, n in views), len(views), 0.05, keep_lowest)
+
+    np.testing.assert_allclose(losses, [loss for loss, _ in history], atol=1e-8)
+    lowest = min(history, key=lambda entry: entry[0])[1]
+    expected = lowest if keep_lowest else list(plain.parameters())
+    torch.testing.assert_close(list(fast.parameters()), expected, rtol=0, atol=1e-7)
+
+
+def test_a_flow_is_an_edge_in_both_directions():
+    features = np.array([[1.0], [2.0], [4.0]], np.float32)
+    flows = Flows.of(features, np.array([7, 7, 9]), np.array([9, 9, 3]))
+    graph = flows.graph(CPU)
+    ends = flows.hosts[torch.stack([graph.source, graph.destination]).numpy()].T.tolist()
+    assert ends == [[7, 9], [9, 7], [7, 9], [9, 7], [9, 3], [3, 9]]
+    means = dict(zip(flows.hosts.tolist(), graph.view.means[:, 0].tolist(), strict=True))
+    assert means == pytest.approx({7: 1.5, 9: 7 / 3, 3: 4})
+
+
+@pytest.mark.parametrize("noise", [Noise(), PAPER_NOISE])
+@pytest.mark.parametrize("rows", [1, 30])
+def test_one_gaussian_row_is_distributed_as_a_sum_of_many(noise, rows):
+    shortcut = Draws(0, CPU, noise).noise_sums(torch.full((4000,), rows), 1).flatten()
+    summed = np.random.default_rng(0).normal(noise.mean, noise.deviation, (4000, rows)).sum(1)
+    assert stats.ks_2samp(shortcut.numpy(), summed).pvalue > 0.01
+
+
+@pytest.mark.parametrize(
+    ("draw", "outcomes"),
+    [
+        (lambda draws: draws.shuffled(torch.arange(4)), 24),
+        (lambda draws: draws.subset(6, 3), 20),
+        (lambda draws: draws.integers(3, 3), 27),
+        (lambda draws: torch.cat([draws.integers(5, 1), draws.integers(5, 1)]), 25),
+    ],
+)
+def test_every_outcome_of_a_draw_is_equally_likely(draw, outcomes):
+    drawn = np.array([draw(Draws(seed, CPU, Noise())).numpy() for seed in range(4000)])
+    counts = np.unique(drawn, axis=0, return_counts=True)[1]
+    assert len(counts) == outcomes
+    assert stats.chisquare(counts).pvalue > 0.001
+
+
+def test_sums_of_millions_of_rows_stay_precise():
+    zeros = torch.zeros(3_000_000, dtype=torch.int32)
+    total = kernels.sum_rows(torch.tensor([[0.37]]), zeros, zeros, 1)
+    assert total.item() == pytest.approx(0.37 * len(zeros), rel=1e-6)
+
+
+@pytest.mark.parametrize("name", PUBLISHED)
+def test_a_view_leaves_its_graph_alone(name):
+    graph, untouched = multigraph(5, 6, 200), multigraph(5, 6, 200)
+    for augmentation in (name, f"{name}+{name}"):
+        draw_view(graph, augmentation, 0.3, Draws(0, CPU, Noise()))
+    for part in ("edge_features", "destination", "host_sums", "pair_counts", "pair_sums"):
+        assert torch.equal(getattr(graph, part), getattr(untouched, part))
+
+
+def test_an_empty_view_is_drawn_again():
+    ends = torch.tensor([0]), torch.tensor([1])
+    graph = HostGraph.of(10, *ends, torch.ones(1, 2), torch.zeros(1, dtype=torch.int32))
+    for seed in range(10):
+        assert draw_view(graph, "drop-nodes", 0.9, Draws(seed, CPU, Noise())).weights.sum() == 1
+
+
+def test_views_are_fresh_independent_and_the_same_from_the_cache():
+    graph = multigraph(6, 8, 100)
+
+    def means(streams, role, rate=30, seed=0, epochs=6):
+        return torch.stack(
+            [v.means for v in streams.stream(role, "perm-edges", rate, seed, epochs)]
+        )
+
+    cached, uncached = ViewStreams(graph, Noise()), ViewStreams(graph, Noise(), cache_bytes=0)
+    means(cached, "positive", epochs=3)
+    keys = [("positive",), ("negative",), ("positive", 50), ("positive", 30, 1)]
+    for key in keys * 2:
+        assert torch.equal(means(cached, *key), means(uncached, *key))
+    assert len(torch.cat([means(cached, *key) for key in keys]).unique(dim=0)) == 6 * len(keys)
+
+
+def test_the_cache_of_views_is_bounded():
+    graph = multigraph(6, 8, 100)
+    stream_bytes = 2 * graph.view.means.nbytes
+    streams = ViewStreams(graph, Noise(), cache_bytes=20 * stream_bytes)
+
+    def first_view(seed):
+        return [*streams.stream("negative", "perm-edges", 30, seed, 2)][0]  # noqa: RUF015
+
+    before = [first_view(seed) for seed in range(40)]
+    assert 10 < sum(first_view(seed) is before[seed] for seed in range(40)) <= 20
+
+
+def test_an_augmentation_can_be_written_over_edges(monkeypatch):
+    def reverse(graph, rate, draws):
+        return Edges(graph.destination, graph.source, 2 * graph.edge_features)
+
+    monkeypatch.setitem(AUGMENTATIONS, "reverse", reverse)
+    monkeypatch.setitem(AUGMENTATIONS, "broken", lambda g, *_: Edges(g.source, g.source, g.pairs))
+    graph, draws = multigraph(7, 6, 40), Draws(0, CPU, Noise())
+    plain = EdgeList.of(graph)
+    turned = EdgeList(graph.hosts, plain.destination, plain.source, 2 * plain.features)
+    views = draw_view(graph, "reverse", 0.3, draws), turned
+    assert_same_loss_and_gradients(model_of(0), views, (graph.view, plain))
+    with pytest.raises(InputError, match="features of shape"):
+        draw_view(graph, "broken", 0.3, draws)
