@@ -1,0 +1,124 @@
+import re
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from ids.continual.model import ReplayModel
+from ids.errors import InputError
+from ids.flows.simulate import Traffic
+from ids.storage import Stored
+from sweeps.results import Results
+from sweeps.studies.replay import findings
+from tests.sweeping import PROJECT, run_command, run_without_ray
+
+QUICK = {"seeds": 2, "epochs": 10, "width": 8, "lr": 0.02}
+
+
+@pytest.fixture(scope="module")
+def tasks(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("tasks")
+    periods = (Traffic(1200, attack_share=0.2, period=period) for period in range(3))
+    return [flows.write_csv(folder / f"period-{flows.period}.csv") for flows in periods]
+
+
+@pytest.fixture(scope="module")
+def swept(tasks, tmp_path_factory):
+    axes = {"buffer": [20, 100], "sampler": ["mean-of-feature", "random"]}
+    return run_without_ray(tmp_path_factory.mktemp("out"), "buffer", *tasks, **QUICK, **axes)
+
+
+def concluded(swept, val_f1):
+    """The findings, were the validation F1 of these configurations as given, and else 0.5."""
+    results = Results.read(swept.folder)
+    results.rows["val_f1"] = results.rows["name"].map(val_f1).fillna(0.5)
+    return " ".join(findings(results, results.datasets[0]))
+
+
+def test_each_bound_runs_once_and_the_tables_have_the_replay_columns(swept):
+    rows = pd.read_csv(swept.folder.path / "results.csv")
+    assert rows.groupby(["role", "strategy"]).size().to_dict() == {
+        ("candidate", "replay"): 8,
+        ("control", "finetune"): 2,
+        ("control", "joint"): 2,
+    }
+    assert rows["forgetting"].notna().all()
+    np.testing.assert_allclose(rows[[f"f1_task_{n}" for n in (1, 2, 3)]].mean(axis=1), rows["f1"])
+
+
+def test_the_saved_winner_is_a_candidate_with_its_buffer(swept):
+    model = ReplayModel.restore(Stored.read(swept.folder.path / "best"))
+    assert model.config.described() == swept.winner(swept.datasets[0]).settings
+    assert sum(map(len, model.buffer)) == model.config.buffer
+
+
+@pytest.mark.parametrize(
+    ("val_f1", "conclusion"),
+    [
+        (
+            {"joint": 0.95, "random buffer=100": 0.949, "random buffer=20": 0.942},
+            "A buffer of 20 flows is enough: random buffer=20 ends within 1 point of joint",
+        ),
+        (
+            {"joint": 0.95, "random buffer=100": 0.949, "random buffer=20": 0.938},
+            "A buffer of 100 flows is enough",
+        ),
+        ({"joint": 0.95, "random buffer=100": 0.92}, "the best is 3.0 points short"),
+        ({"joint": 0.95, "finetune": 0.945}, "These tasks need no buffer"),
+        (
+            {"joint": 0.9, "finetune": 0.9, "random buffer=100": 0.95},
+            "A buffer of 100 flows is enough: random buffer=100 ends within 1 point of the winner",
+        ),
+    ],
+)
+def test_how_small_a_buffer_is_enough_is_decided_on_validation(swept, val_f1, conclusion):
+    assert conclusion in concluded(swept, val_f1)
+
+
+def test_the_figures_show_the_summarys_numbers(swept):
+    figures, summary = swept.study.figures(swept), swept.summary.set_index("name")
+    assert {path.stem for path in (swept.folder.path / "figures").glob("*.png")} >= set(figures)
+    lines = {line.get_label(): line.get_ydata() for line in figures["buffer"].axes[0].lines}
+    forgetting = summary["forgetting"]
+    assert list(lines["random"]) == list(forgetting[["random buffer=20", "random buffer=100"]])
+    assert lines["fine-tuning"][0] == forgetting["finetune"]
+
+    by_task = summary[["f1_task_1", "f1_task_2", "f1_task_3"]]
+    _, finetuned, replayed = (ax.containers[0].datavalues for ax in figures["stages"].axes)
+    np.testing.assert_allclose(finetuned, by_task.loc["finetune"])
+    np.testing.assert_allclose(replayed, by_task.iloc[0])
+    assert "simulated" in figures["stages"].get_suptitle()
+
+
+def test_each_panel_of_the_alpha_figure_has_the_bounds_of_its_own_settings(tasks, tmp_path):
+    axes = {"alpha": ["paper", 0.5], "edges": ["source", "none"]}
+    results = run_without_ray(tmp_path, "alpha", *tasks[:2], **QUICK, **axes)
+    summary = results.summary.set_index("name")
+    panels = results.study.figures(results)["alpha"].axes
+    assert len(panels) == 2
+    for ax in panels:
+        points = {line.get_label(): line.get_xydata()[0].tolist() for line in ax.lines}
+        joint = summary.loc["joint " + re.search(r"edges=\w+", ax.get_title())[0]]
+        assert set(points) == {"paper", "0.5", "fine-tuning", "joint training"}
+        assert points["joint training"] == [joint["f1_task_2"], joint["f1_task_1"]]
+
+
+def test_one_dataset_needs_a_cut_and_nothing_is_written_without_it(tasks, tmp_path):
+    with pytest.raises(InputError, match="at least two tasks"):
+        run_without_ray(tmp_path / "out", "alpha", tasks[0])
+    assert not (tmp_path / "out").exists()
+    settings = QUICK | {"cut": "class", "alpha": "paper", "buffer": 0}
+    results = run_without_ray(tmp_path / "out", "alpha", tasks[0], **settings)
+    assert results.rows["f1_task_3"].notna().all()
+
+
+@pytest.mark.slow
+def test_the_manuals_own_sampler_and_policy_join_a_sweep(tasks, tmp_path):
+    manual = (PROJECT / "docs" / "replay.md").read_text(encoding="utf-8")
+    (tmp_path / "mine.py").write_text(re.search(r"```python\n(.*?)```", manual, re.S)[1])
+    settings = QUICK | {"sampler": "least-sure", "alpha": "fading"}
+    options = [f"--set={key}={value}" for key, value in settings.items()]
+    done = run_command(tmp_path, "run", "alpha", *tasks, "--plugin=mine.py", "--out=out", *options)
+    assert done.returncode == 0, done.stderr
+    summary = pd.read_csv(tmp_path / "out" / "summary.csv").set_index("sampler")
+    assert summary.loc["least-sure", ["alpha", "n_seeds"]].tolist() == ["fading", 2]
