@@ -2,7 +2,8 @@
 
     python -m benchmarks.replay [DATA...] [--edges RULE] [--threads N] [--device D] [--sweep]
 
-Without DATA, the tasks are simulated at the paper's sizes. Needs neither Ray nor MLflow.
+Without DATA, the tasks are simulated at the paper's sizes: 93 million edges, for which PyG needs
+some 15 GB, at about 160 bytes an edge. Needs neither Ray nor MLflow.
 """
 
 import argparse
