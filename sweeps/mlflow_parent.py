@@ -1,25 +1,43 @@
-"""What a sweep's parent run shows in MLflow."""
+"""What a sweep's parent run shows in MLflow: the verdict, the report and the winning model."""
 
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
 
+import pandas as pd
+
 from sweeps.analysis.verdict import verdict
+from sweeps.console import printable
 from sweeps.results import Results
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
 
-_FILES = ("sweep.yaml", "results.csv", "summary.csv", "report.html")
+TIDY_FILE = "results.parquet"  # unlike CSV, it keeps each column's type and each digit
+_FILES = ("report.html", "summary.csv", "results.csv", "sweep.yaml")
+_FOLDERS = ("figures", "tables", "best")
+_NOTE_CHARACTERS = 5000  # MLflow's limit for a tag
+
+
+def tidy(results: Results) -> pd.DataFrame:
+    about = {"sweep": results.folder.path.resolve().name, "study": results.study.name}
+    rows = results.rows.assign(**about)[[*about, *results.rows.columns]]
+    return rows.astype(dict.fromkeys(rows.columns[rows.dtypes == "object"], "str"))
 
 
 def describe_sweep(client: "MlflowClient", parent: str, results: Results) -> None:
     folder = results.folder.path
-    for path in (folder / name for name in _FILES):
-        if path.exists():
+    with TemporaryDirectory() as scratch:
+        tidy(results).to_parquet(table := Path(scratch, TIDY_FILE))
+        for path in filter(Path.exists, (table, *(folder / name for name in _FILES))):
             client.log_artifact(parent, str(path))
-    if (folder / "figures").is_dir():
-        client.log_artifacts(parent, str(folder / "figures"), "figures")
-    note = "\n\n".join(
-        "\n".join(f"    {line}" for line in (results.title(dataset), *verdict(results, dataset)))
-        for dataset in results.datasets
-    )  # indented, so that Markdown shows users' text as text
-    client.set_tag(parent, "mlflow.note.content", note[:5000])
+    for name in _FOLDERS:
+        if (folder / name).is_dir():
+            client.log_artifacts(parent, str(folder / name), name)
+    client.set_tag(parent, "mlflow.note.content", _note(results)[:_NOTE_CHARACTERS])
+
+
+def _note(results: Results) -> str:
+    """Indented, so that Markdown shows users' text as text."""
+    blocks = ((results.title(dataset), *verdict(results, dataset)) for dataset in results.datasets)
+    return "\n\n".join("\n".join(f"    {printable(line)}" for line in block) for block in blocks)

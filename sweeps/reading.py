@@ -15,8 +15,13 @@ def read(data: str, options: ReadOptions, sample: float = 1.0, sample_seed: int 
         return read_flows(data, options, sample=sample, sample_seed=sample_seed, progress=progress)
 
 
-def read_with_settings(data: str, assignments: Iterable[str]) -> FlowTable:
-    """`assignments` are the `--set` options of a command that takes only those of reading."""
+def reading_settings(assignments: Iterable[str]) -> dict[str, str]:
+    """From the `--set` options of a command that takes only those of reading."""
     settings = parse_assignments(assignments)
     refuse_unknown(settings, setting_keys(ReadOptions))
-    return read(data, options_from(ReadOptions, settings))
+    options = options_from(ReadOptions, settings)
+    return {key: getattr(options, key) for key in settings}
+
+
+def read_with_settings(data: str, assignments: Iterable[str]) -> FlowTable:
+    return read(data, ReadOptions(**reading_settings(assignments)))

@@ -8,15 +8,13 @@ from typing import NoReturn
 from ids.errors import InputError
 from sweeps import mlflow_store
 from sweeps.console import say
+from sweeps.loading import existing_store
 
 
 def serve(tracking_uri: str | None, port: int) -> NoReturn:
-    uri = mlflow_store.store_uri(tracking_uri)
+    uri = existing_store(mlflow_store.store_uri(tracking_uri))
     if uri.startswith("http"):
         raise InputError(f"{mlflow_store.without_credentials(uri)} has its own UI: open it there")
-    database = mlflow_store.sqlite_file(uri)
-    if database and not database.exists():
-        raise InputError(f"there is no {database}: run a sweep from this folder first")
     try:
         socket.create_server(("127.0.0.1", port)).close()
     except OSError as error:
@@ -26,9 +24,7 @@ def serve(tracking_uri: str | None, port: int) -> NoReturn:
     say(f"The latest sweep, in a few seconds: {page}")
     # With its defaults the server takes three times as long to start, and five times the memory.
     os.environ["MLFLOW_SERVER_ENABLE_JOB_EXECUTION"] = "false"
-    os.environ["MLFLOW_BACKEND_STORE_URI"] = (
-        uri  # not an argument, where `ps` would show a password
-    )
+    os.environ["MLFLOW_BACKEND_STORE_URI"] = uri  # as an argument, `ps` would show its password
     options = ["--host", "127.0.0.1", "--port", str(port), "--workers", "1", "--no-serve-artifacts"]
     options += ["--uvicorn-opts", "--log-level warning"]
     os.execv(sys.executable, [sys.executable, "-m", "mlflow", "server", *options])

@@ -1,23 +1,31 @@
 """Anomal-E from prepared flows to results: train the encoder, fit the detector, choose, report."""
 
-from collections.abc import Iterable
-from functools import lru_cache, partial
+from collections.abc import Callable, Iterable
+from functools import cache, lru_cache, partial
 
 import numpy as np
 import torch
 
 from ids.contrastive import evaluation
+from ids.contrastive.calibration import Scorer, Tier, graphs_of, threshold_at, with_setting
 from ids.contrastive.config import ContrastiveConfig
-from ids.contrastive.data import Dataset
+from ids.contrastive.data import Dataset, encode_flows
 from ids.contrastive.detection import balancing_scale, detector_rows, fit_detector, score_rows
+from ids.contrastive.detectors.forest import TREES
 from ids.contrastive.draws import PAPER_NOISE, Noise
-from ids.contrastive.graph import View
+from ids.contrastive.graph import Flows, View
 from ids.contrastive.model import ContrastiveModel
 from ids.contrastive.pretrain import pretrain
 from ids.contrastive.views import ViewStreams
+from ids.errors import InputError
+from ids.flows.encode import FeatureEncoder
+from ids.flows.table import FlowTable
 from ids.metrics import weighted_quantile
 from ids.results import OnResult, Result, run_seeds, thinned
+from ids.seeding import derive_seed
 
+FEWEST_TO_FIT = 100  # flows
+SET_ASIDE = 0.2  # of unlabelled flows, as possible attacks
 _RULES = {"known-sources": evaluation.known_sources, "pair-ceiling": evaluation.pair_ceiling}
 
 
@@ -55,15 +63,13 @@ def _train_seed(
     def train_view() -> View:
         return _streams(data, device).graph.view
 
-    encoder, curves, scale = None, {}, 1.0
-    if config.has_encoder:
-        encoder, losses = pretrain(_streams(data, device), config, seed)
-        curves = {"loss": thinned(losses)} if losses else {}
-        if config.sees == "both":
-            scale = balancing_scale(data.train, train_view(), encoder)
+    scorer, losses = _pretrained(partial(_streams, data, device), data.train, config, seed)
+    encoder, scale = scorer.encoder, scorer.scale
+    curves = {"loss": thinned(losses)} if losses else {}
 
     fitted = detector_rows(data.train, train_view, encoder, config.sees, scale)
-    counts = fitted.counts(~data.train_attack if config.fit_on == "benign" else None)
+    is_fitted = ~data.train_attack | (config.fit_on == "all")
+    counts = fitted.counts(is_fitted)
     state = fit_detector(fitted, counts, config, seed)
     thresholds = None
     if config.protocol == "paper":  # contamination only moves the threshold: it needs no new fit
@@ -80,8 +86,54 @@ def _train_seed(
     if not keep_model:
         return Result(seed, metrics, curves, details)
 
-    flagged = scores[setting][held_out.of_flow] > threshold
+    by_flow = scores[setting][held_out.of_flow]
+    flagged = by_flow > threshold
     details["f1_interval"] = evaluation.f1_interval(flagged, data)
-    chosen = state | {"settings": state["settings"][[setting]]}
-    model = ContrastiveModel(config, data.encoder, encoder, scale, chosen, threshold)
+    own = Tier.of(len(by_flow), with_setting(state, setting), threshold, by_flow)
+    smaller = scorer.smaller_tiers(own, flagged.mean(), data.train, is_fitted, data.held_out, seed)
+    model = ContrastiveModel(data.encoder, scorer, (own, *smaller))
     return Result(seed, metrics, curves, details, model.stored())
+
+
+def fit_unlabelled(
+    table: FlowTable, config: ContrastiveConfig, setting: object, alert_rate: float, seed: int
+) -> tuple[ContrastiveModel, float]:
+    """Trains on 70% of the flows, and returns the share of the others that the model flags.
+
+    A detector scores the flows that it was fitted on too low, so they cannot set its threshold.
+    """
+    if len(table) < FEWEST_TO_FIT:
+        raise InputError(f"{table.name} has {len(table)} flows: fitting needs {FEWEST_TO_FIT}")
+    trains = np.random.default_rng(derive_seed(seed, "fit")).random(len(table)) < 0.7
+    features = FeatureEncoder.fit(table, np.flatnonzero(trains), config.features)
+    flows = encode_flows(table, features)
+    train, held_out = (graphs_of(flows, np.flatnonzero(m), len(table)) for m in (trains, ~trains))
+    streams = cache(lambda: ViewStreams(train.graph(torch.device("cpu")), Noise()))
+    scorer, _ = _pretrained(streams, train, config, seed)
+    ordinary = _ordinary(train, seed)
+    detector = scorer.detector(train, ordinary, setting, seed)
+    scores = scorer.scores(detector, flows)[~trains]
+    own = Tier.of(len(table), detector, threshold_at(scores, alert_rate), scores)
+    smaller = scorer.smaller_tiers(own, alert_rate, train, ordinary, held_out, seed)
+    flagged = float(np.mean(scores > own.threshold))
+    return ContrastiveModel(features, scorer, (own, *smaller)), flagged
+
+
+def _ordinary(train: Flows, seed: int) -> np.ndarray:
+    """Stands in for the benign labels: all but the flows that a forest finds strangest.
+
+    Attacks repeat themselves, so a detector fitted on them too would find them normal.
+    """
+    screen = Scorer(ContrastiveConfig(sees="flow", pooling="source"), None, 1.0)
+    scores = screen.scores(screen.detector(train, None, max(TREES), seed), train)
+    return scores <= np.quantile(scores, 1 - SET_ASIDE)
+
+
+def _pretrained(
+    streams: Callable[[], ViewStreams], train: Flows, config: ContrastiveConfig, seed: int
+) -> tuple[Scorer, list[float]]:
+    if not config.has_encoder:
+        return Scorer(config, None, 1.0), []
+    encoder, losses = pretrain(streams(), config, seed)
+    scale = balancing_scale(train, streams().graph.view, encoder) if config.sees == "both" else 1.0
+    return Scorer(config, encoder, scale), losses

@@ -5,7 +5,7 @@ import sys
 import typer
 
 from ids.errors import InputError
-from sweeps.cli import running, viewing
+from sweeps.cli import models, running, viewing
 from sweeps.cli.common import BAD_INPUT, SOME_TRIAL_FAILED
 
 app = typer.Typer(
@@ -16,7 +16,10 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 
-for command in (running.demo, running.run, viewing.inspect, viewing.report, viewing.ui):
+for command in (
+    *(running.demo, running.run, viewing.inspect, viewing.report, viewing.ui),
+    *(models.score, models.fit, models.update),
+):
     app.command()(command)
 
 

@@ -1,0 +1,57 @@
+"""How a saved model scores files of each size, from single flows up.
+
+    python benchmarks/file_sizes.py MODEL DATA
+
+DATA is labelled, and should be flows that the model has not seen. It is dealt at random into files
+of each size (or cut in order, with --in-order), and the metrics are over all their flows together.
+"""
+
+import argparse
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from ids.flows.table import FlowTable
+from ids.metrics import Ranking
+from ids.models import Model, load_model
+
+SIZES = (1, 10, 100, 1000)
+
+
+def by_size(model: Model, table: FlowTable, in_order: bool, most_files: int) -> pd.DataFrame:
+    rng, attack, rows = np.random.default_rng(0), table.require_labels().attack, []
+    for size in (*(size for size in SIZES if size < len(table)), len(table)):
+        order = np.arange(len(table)) if in_order else rng.permutation(len(table))
+        files = rng.permutation(order[: len(table) // size * size].reshape(-1, size))[:most_files]
+        scored = pd.concat(model.score(table.take(file)) for file in files)
+        truth, flagged = attack[files.ravel()], scored["attack"].to_numpy()
+        f1 = Ranking.of(flagged, truth, ~truth).at(0.5)["f1"]
+        roc_auc = Ranking.of(scored["score"].to_numpy(), truth, ~truth).roc_auc()
+        rows.append((size, f1, roc_auc, flagged.mean()))
+    return pd.DataFrame(rows, columns=["flows a file", "F1", "ROC-AUC", "alert rate"])
+
+
+def with_one_detector(model: Model) -> Model:
+    """For comparison: the sweep's own detector, whatever the file's size."""
+    return replace(model, trained=replace(model.trained, tiers=model.trained.tiers[:1]))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
+    parser.add_argument("model")
+    parser.add_argument("data")
+    parser.add_argument("--in-order", action="store_true")
+    parser.add_argument("--files", type=int, default=1000, help="at most, of each size")
+    arguments = parser.parse_args()
+    model = load_model(arguments.model)
+    table, models = model.read(arguments.data), {"as saved": model}
+    if model.kind == "contrastive":
+        models["with the sweep's detector alone"] = with_one_detector(model)
+    for title, each in models.items():
+        measured = by_size(each, table, arguments.in_order, arguments.files)
+        print(title, measured.to_string(index=False, float_format="%.3f"), sep="\n")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,83 @@
+"""Time of `sweeps score` on a simulated NetFlow v2 file, against pyarrow's bare parse.
+
+    python benchmarks/scoring.py --flows 5000000
+
+Imports and Numba's compilation are left out. Each model is trained on 100,000 simulated flows.
+"""
+
+import argparse
+import io
+import resource
+import time
+from contextlib import redirect_stdout
+from dataclasses import replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import pyarrow.csv
+from reading import Cost, in_fresh_process, traffic
+
+from ids.flows.simulate import Traffic
+from sweeps import train
+from sweeps.scoring import score
+
+BARE = "pyarrow.csv.read_csv"
+MODELS: dict[str, dict[str, Any]] = {
+    "forest": {},
+    "neighbour": {"detector": "nearest-neighbour"},
+    "forest-on-flows": {"sees": "flow", "pooling": "both"},
+    "neighbour-on-flows": {"detector": "nearest-neighbour", "sees": "flow", "pooling": "both"},
+    "replay": {"method": "replay", "cut": "time", "tasks": 2},
+}
+
+
+def save_model(settings: dict[str, Any], network: Traffic, folder: Path) -> None:
+    train(replace(network, flows=100_000).frame(), epochs=20, **settings).save(folder)
+
+
+def measure(model: Path | None, path: Path, warm_up: Path) -> Cost:
+    def run(data: Path) -> None:
+        if model is None:
+            pyarrow.csv.read_csv(data)
+        else:
+            with redirect_stdout(io.StringIO()):
+                score(model, str(data), warm_up.with_name("scores.csv"), [], [])
+
+    run(warm_up)
+    wall, cpu = time.perf_counter(), time.process_time()
+    run(path)
+    wall, cpu = time.perf_counter() - wall, time.process_time() - cpu
+    return Cost(wall, cpu, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024, 0)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
+    parser.add_argument("--flows", type=int, default=5_000_000)
+    parser.add_argument("--repeats", type=int, default=2, help="the fastest counts")
+    parser.add_argument("--models", nargs="+", choices=MODELS, default=list(MODELS))
+    arguments = parser.parse_args()
+    network = traffic(arguments.flows)
+    with TemporaryDirectory() as name:
+        folder = Path(name)
+        path = in_fresh_process(network.write_csv, folder / "simulated.csv")
+        warm_up = Traffic(flows=1000).write_csv(folder / "small.csv")
+        print(f"{network.flows:,} simulated flows, {path.stat().st_size / 1e9:.2f} GB")
+        costs = {}
+        for title in (BARE, *arguments.models):
+            model = None if title == BARE else folder / "model"
+            if model:
+                in_fresh_process(save_model, MODELS[title], network, model)
+            cost = costs[title] = min(
+                in_fresh_process(measure, model, path, warm_up) for _ in range(arguments.repeats)
+            )
+            print(
+                f"{title:<24} {cost.wall:6.2f} s wall ({cost.wall / costs[BARE].wall:5.2f} ×) "
+                f"{cost.cpu:6.2f} s CPU ({cost.cpu / costs[BARE].cpu:5.2f} ×) "
+                f"{cost.peak_bytes / 1e9:5.2f} GB peak",
+                flush=True,
+            )
+
+
+if __name__ == "__main__":
+    main()

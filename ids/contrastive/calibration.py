@@ -1,0 +1,115 @@
+"""Detectors for files of every size.
+
+A host's mean over a few flows is noisy, so a detector fitted on a large graph finds all the hosts
+of a small one strange. A model therefore has a detector for each of several sizes, fitted on
+training flows dealt into graphs of that size. None of them knows an address.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+
+from ids.contrastive.anomal_e import EGraphSAGE
+from ids.contrastive.config import ContrastiveConfig
+from ids.contrastive.detection import Rows, detector_rows, fit_detector, score_rows
+from ids.contrastive.detectors import State
+from ids.contrastive.graph import Flows
+from ids.metrics import Ranking
+from ids.seeding import derive_seed
+
+STEP = 3  # from one size to the next
+SLACK = 1.5  # a detector still serves files this many times smaller than its size
+_DEALT_FLOWS = 20_000  # enough to fit and calibrate on, however many there are
+
+
+@dataclass(frozen=True)
+class Tier:
+    """A detector for graphs of about `flows` flows, and where its scores lie."""
+
+    flows: int
+    detector: State  # with the one chosen setting
+    threshold: float
+    spread: float
+
+    @classmethod
+    def of(cls, flows: int, detector: State, threshold: float, scores: np.ndarray) -> "Tier":
+        return cls(flows, detector, threshold, float(scores.std()) or 1.0)
+
+
+@dataclass(frozen=True)
+class Scorer:
+    """What the tiers of a model share."""
+
+    config: ContrastiveConfig
+    encoder: EGraphSAGE | None  # None when the detector sees only the flow
+    scale: float
+
+    def rows(self, flows: Flows) -> Rows:
+        device = self.encoder.pair_bias.device if self.encoder else torch.device("cpu")
+        return detector_rows(
+            flows, lambda: flows.graph(device).view, self.encoder, self.config.sees, self.scale
+        )
+
+    def scores(self, detector: State, flows: Flows) -> np.ndarray:
+        rows = self.rows(flows)
+        return score_rows(detector, rows, self.config)[0][rows.of_flow]
+
+    def detector(
+        self, flows: Flows, fitted: np.ndarray | None, setting: object, seed: int
+    ) -> State:
+        """Fitted on the flows in the mask `fitted`, with `setting` if they allow it."""
+        rows = self.rows(flows)
+        state = fit_detector(rows, rows.counts(fitted), self.config, seed)
+        return with_setting(state, int(np.argmax(state["settings"] == setting)))
+
+    def smaller_tiers(
+        self,
+        largest: Tier,
+        alert_rate: float,
+        train: Flows,
+        fitted: np.ndarray,
+        held_out: Flows,
+        seed: int,
+    ) -> list[Tier]:
+        """Down to single flows. Each flags `alert_rate` of the held-out flows; no label is read."""
+        if self.encoder is None and self.config.pooling == "none":
+            return []  # no flow's score depends on another flow
+        rng = np.random.default_rng(derive_seed(seed, "tiers"))
+        train_order, held_out_order = (rng.permutation(len(f.features)) for f in (train, held_out))
+        train_order = np.roll(train_order, -fitted[train_order].argmax())  # so one flow is fitted
+        tiers, size, setting = [], largest.flows, largest.detector["settings"][0]
+        while size > 1:
+            size = max(size // STEP, 1)
+            dealt = size * -(-_DEALT_FLOWS // size)
+            some = train_order[:dealt]
+            detector = self.detector(graphs_of(train, some, size), fitted[some], setting, seed)
+            scores = self.scores(detector, graphs_of(held_out, held_out_order[:dealt], size))
+            tiers.append(Tier.of(size, detector, threshold_at(scores, alert_rate), scores))
+        return tiers
+
+
+def with_setting(state: State, index: int) -> State:
+    return state | {"settings": state["settings"][[index]]}
+
+
+def graphs_of(flows: Flows, rows: np.ndarray, size: int) -> Flows:
+    """The flows at `rows`, each `size` of them a graph that shares no host with the next."""
+    first_host = np.arange(len(rows)) // size * len(flows.hosts)
+    ends = flows.pairs[:, flows.flow_pair[rows]] + first_host
+    source, destination = np.unique(ends, return_inverse=True)[1].reshape(2, -1)
+    return Flows.of(flows.features[rows], source, destination)
+
+
+def threshold_at(scores: np.ndarray, alert_rate: float) -> float:
+    """The cut that flags the share nearest `alert_rate`: equal scores cannot be parted."""
+    everything = np.ones(len(scores), bool)
+    ranking = Ranking.of(scores, everything, ~everything)
+    cut = int(np.abs(ranking.tp[:-1] - alert_rate * len(scores)).argmin())
+    return float(ranking.scores[max(cut - 1, 0)] + ranking.scores[cut]) / 2
+
+
+def tier_for(tiers: Sequence[Tier], flows: int) -> Tier:
+    """`tiers` descend. Too large a graph does little harm, and too small a one much."""
+    return next((tier for tier in tiers if flows * SLACK >= tier.flows), tiers[-1])

@@ -1,0 +1,255 @@
+import json
+import shutil
+import subprocess
+import sys
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+from typer.testing import CliRunner
+
+import sweeps
+from ids.contrastive.calibration import threshold_at
+from ids.errors import InputError
+from ids.flows.simulate import Traffic
+from ids.flows.split import split_flows
+from ids.metrics import Ranking
+from sweeps.cli import app
+from tests.sweeping import environment, run_without_ray
+
+LABELS = ["Label", "Attack"]
+PLUGIN = """
+import numpy as np
+from ids.contrastive.augmentations import AUGMENTATIONS
+from ids.contrastive.detectors import DETECTORS
+from ids.contrastive.edits import Edges
+
+@AUGMENTATIONS.register("negated")
+def negated(graph, rate, draws):
+    return Edges(graph.source, graph.destination, -graph.edge_features)
+
+@DETECTORS.register("length")
+class Length:
+    fit = staticmethod(lambda points, rng: {"settings": np.array([0])})
+    score = staticmethod(lambda state, rows: np.linalg.norm(rows, axis=1)[None])
+"""
+
+
+def command(*arguments):
+    return CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False).stdout
+
+
+def roc_auc(scored, table):
+    attack = table.labels.attack
+    return Ranking.of(scored["score"].to_numpy(), attack, ~attack).roc_auc()
+
+
+@pytest.fixture(scope="module")
+def swept(flows_file, tmp_path_factory):
+    out = tmp_path_factory.mktemp("sweep")
+    pairs = {"positive": "identity", "negative": ["perm-all-edges", "mask-edges"]}
+    return run_without_ray(out, "augmentations", flows_file, seeds=2, epochs=5, **pairs)
+
+
+@pytest.fixture(scope="module")
+def best(swept):
+    return swept.folder.best(swept.datasets[0])
+
+
+@pytest.fixture(scope="module")
+def replay_model(tmp_path_factory):
+    tasks = (Traffic(2000, 200, 600, 0.15, period=period).frame() for period in (1, 2))
+    folder = tmp_path_factory.mktemp("replay") / "model"
+    sweeps.train(*tasks, method="replay", epochs=60).save(folder)
+    return folder
+
+
+def test_the_winner_loaded_by_mlflow_in_a_new_process_scores_as_in_the_sweep(
+    swept, best, flows_file, tmp_path
+):
+    table = sweeps.read_flows(flows_file)
+    split = split_flows(table, sweeps.load_model(best).trained.config)
+    held_out = pd.read_csv(flows_file).iloc[split.held_out]
+    held_out.drop(columns=LABELS).to_csv(tmp_path / "held-out.csv", index=False)
+    script = (
+        "import sys, mlflow.pyfunc, pandas; model = mlflow.pyfunc.load_model(sys.argv[1]);"
+        "model.predict(pandas.read_csv('held-out.csv')).to_csv('scores.csv')"
+    )
+    offline = environment(tmp_path) | {"MLFLOW_DISABLE_TELEMETRY": "true"}
+    subprocess.run([sys.executable, "-c", script, best], cwd=tmp_path, env=offline, check=True)
+
+    scored, attack = pd.read_csv(tmp_path / "scores.csv"), table.labels.attack[split.held_out]
+    tested = (attack & split.test, ~attack & split.test)
+    rows = swept.rows[swept.rows["trial"] == swept.winner(swept.datasets[0]).key]
+    in_sweep = rows.loc[rows["val_f1"].idxmax()]
+    assert Ranking.of(scored["attack"].to_numpy(), *tested).at(0.5)["f1"] == in_sweep["f1"]
+    assert Ranking.of(scored["score"].to_numpy(), *tested).pr_auc() == in_sweep["pr_auc"]
+
+
+def test_score_follows_the_input_and_needs_neither_labels_nor_known_hosts(best, tmp_path):
+    flows = Traffic(800, period=1).frame()
+    strangers = flows.drop(columns=LABELS)[::-1]
+    for side in ("IPV4_SRC_ADDR", "IPV4_DST_ADDR"):
+        strangers[side] = "host " + strangers[side].astype(str)
+    said, scored = {}, {}
+    for name, frame in {"labelled": flows, "strangers": strangers}.items():
+        frame.to_csv(tmp_path / name, index=False)
+        said[name] = command("score", best, tmp_path / name, "--out", tmp_path / "scores.csv")
+        scored[name] = pd.read_csv(tmp_path / "scores.csv")
+
+    assert list(scored["labelled"]) == ["score", "attack"]
+    np.testing.assert_allclose(scored["strangers"][::-1], scored["labelled"], rtol=1e-5)
+    assert (
+        f"ROC-AUC {roc_auc(scored['labelled'], sweeps.read_flows(flows)):.3f}" in said["labelled"]
+    )
+    assert "F1" not in said["strangers"]
+    alerts = scored["labelled"]["attack"].groupby(flows["IPV4_SRC_ADDR"]).sum()
+    first_listed = said["labelled"].split("mean score")[1].split()[0]
+    assert alerts[first_listed] == alerts.max() > 0
+
+
+@pytest.mark.parametrize("size", [1, 10, 100])
+def test_small_files_raise_no_more_alerts_than_large_ones(size):
+    flows = sweeps.read_flows(Traffic(12_000).frame())
+    model = sweeps.train(flows.take(np.arange(6000)), epochs=5, width=16).trained
+    files = [flows.take(rows) for rows in np.arange(6000, 12_000).reshape(-1, size)[:150]]
+
+    def alert_rate(model):
+        return np.mean([model.score(file)[1] for file in files])
+
+    assert 0 < alert_rate(model) < 0.15
+    assert alert_rate(replace(model, tiers=model.tiers[:1])) > 0.25
+
+
+def test_a_model_of_early_unsw_traffic_ranks_later_traffic(real_flows):
+    model = sweeps.train(real_flows / "unsw-nb15-head.csv")
+    later = model.read(real_flows / "unsw-nb15-nine-classes.csv")
+    assert roc_auc(model.score(later), later) >= 0.9
+
+
+def test_a_model_holds_no_address(best, flows_file):
+    saved = b"".join(file.read_bytes() for file in best.iterdir())
+    assert not any(name.encode() in saved for name in sweeps.read_flows(flows_file).hosts.names)
+
+
+def test_a_threshold_cannot_part_equal_scores():
+    scores = np.repeat([3.0, 2.0, 1.0], [2, 10, 88])
+    assert [threshold_at(scores, rate) for rate in (0.001, 0.03, 0.1)] == [3, 2.5, 1.5]
+
+
+def test_fit_reads_no_label_and_keeps_its_alert_rate_on_the_next_flows(flows_file, tmp_path):
+    settings = {"features": "paper", "sees": "flow", "detector": "nearest-neighbour"}
+    sweeps.train(flows_file, **settings).save(tmp_path / "old")
+    flows = Traffic(8000, seed=3).frame()
+    flows[:4000].drop(columns=LABELS).to_csv(tmp_path / "today.csv", index=False)
+    arguments = (tmp_path / "today.csv", "--alert-rate", 0.05, "--out", tmp_path / "new")
+    said = command("fit", tmp_path / "old", *arguments)
+
+    fitted = sweeps.load_model(tmp_path / "new")
+    tomorrow = fitted.score(flows[4000:])
+    assert 0.03 < tomorrow["attack"].mean() < 0.07
+    assert "features=standard, fit_on=all" in said
+    assert "metrics" not in fitted.origin
+    with_labels = sweeps.load_model(tmp_path / "old").fit(flows[:4000], 0.05)
+    pd.testing.assert_frame_equal(with_labels.score(flows[4000:]), tomorrow)
+
+
+def test_fit_does_not_take_repeated_attacks_for_normal(real_flows):
+    flows = sweeps.read_flows(real_flows / "nf-cicids2018-v3-sample.csv")
+    model = sweeps.train(flows, sees="flow", detector="nearest-neighbour").fit(flows)
+    assert roc_auc(model.score(flows), flows) > 0.75
+
+
+def test_update_learns_a_task_and_says_what_is_kept(replay_model, tmp_path):
+    new = Traffic(2000, 200, 600, 0.15, period=3).write_csv(tmp_path / "new.csv")
+    said = command("update", replay_model, new, "--out", tmp_path / "updated")
+    updated = sweeps.load_model(tmp_path / "updated")
+    found = updated.origin["update"]
+    assert found["new"]["f1_after"] > found["new"]["f1_before"]
+    assert len(found["old"]) == 2
+    assert all(f"{task['f1_after']:.3f}" in said for task in found["old"])
+    assert len(updated.trained.tasks) == 3
+    assert "2,000 flows" in command("score", tmp_path / "updated", new, "--out", tmp_path / "s.csv")
+
+
+def test_each_method_names_the_command_that_retrains_it(best, replay_model, flows_file):
+    with pytest.raises(InputError, match="use `fit`"):
+        sweeps.load_model(best).update(flows_file)
+    with pytest.raises(InputError, match="use `update`"):
+        sweeps.load_model(replay_model).fit(flows_file)
+
+
+def test_out_never_replaces_an_input_or_a_foreign_folder(best, flows_file, tmp_path):
+    model, data = shutil.copytree(best, tmp_path / "model"), shutil.copy(flows_file, tmp_path)
+    (tmp_path / "link.csv").symlink_to(data)
+    (foreign := tmp_path / "foreign").mkdir()
+    (foreign / "model.json").write_text("{}")
+    before = {path: path.read_bytes() for path in tmp_path.rglob("*") if path.is_file()}
+    for verb, outs in {
+        "score": (data, tmp_path / "link.csv", tmp_path, model / "scores.csv"),
+        "fit": (data, tmp_path, model, model / "new", foreign),
+    }.items():
+        for out in outs:
+            with pytest.raises(InputError, match="choose another"):
+                command(verb, model, data, "--out", out)
+    assert before == {path: path.read_bytes() for path in tmp_path.rglob("*") if path.is_file()}
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"format_version": 99}, "upgrade ids-sweeps"),
+        ({"checksum": 1}, "is damaged"),
+        ({"features": {}}, "is damaged"),
+    ],
+)
+def test_a_later_or_damaged_model_is_refused(best, tmp_path, change, message):
+    description = shutil.copytree(best, tmp_path / "model") / "model.json"
+    description.write_text(json.dumps(json.loads(description.read_text()) | change))
+    with pytest.raises(InputError, match=message):
+        sweeps.load_model(tmp_path / "model")
+
+
+def test_a_model_reads_a_table_as_its_sweep_did_even_without_the_label_column():
+    rng = np.random.default_rng(0)
+    flows = pd.DataFrame(
+        {
+            "a": rng.choice(list("uvwx"), 600),
+            "b": rng.choice(list("yz"), 600),
+            "size": rng.exponential(100, 600),
+            "service": rng.choice(["web", "mail", "7"], 600),
+            "outcome": rng.choice(["fine", "bad"], 600),
+        }
+    )
+    roles = {"source_column": "a", "destination_column": "b", "label_column": "outcome"}
+    model = sweeps.train(flows, sees="flow", benign_label="fine", **roles)
+    scored = model.score(flows)
+    pd.testing.assert_frame_equal(model.score(flows.drop(columns="outcome")), scored)
+    for few in (flows[flows["service"] == "7"], flows[flows["outcome"] == "bad"]):
+        pd.testing.assert_frame_equal(model.score(few), scored.loc[few.index])
+
+
+def test_only_a_plug_in_that_scoring_calls_is_needed_to_score(flows_file, tmp_path, monkeypatch):
+    from ids.contrastive.augmentations import AUGMENTATIONS
+    from ids.contrastive.detectors import DETECTORS
+    from sweeps import plugins
+
+    def unload():
+        del AUGMENTATIONS["negated"], DETECTORS["length"]
+        plugins.load.cache_clear()
+
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "mine.py").write_text(PLUGIN)
+    plugins.load(plugins.Plugin.read("mine.py"))
+    sweeps.train(flows_file, negative="negated", epochs=2).save("augmented")
+    sweeps.train(flows_file, detector="length", epochs=2).save("detecting")
+    unload()
+
+    assert "flagged" in command("score", "augmented", flows_file, "--out", "scores.csv")
+    for verb, model in (("fit", "augmented"), ("score", "detecting")):
+        with pytest.raises(InputError, match=r"is not built in.*--plugin"):
+            command(verb, model, flows_file, "--out", "new")
+    said = command("score", "detecting", flows_file, "--out", "scores.csv", "--plugin", "mine.py")
+    unload()
+    assert "flagged" in said
