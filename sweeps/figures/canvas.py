@@ -16,7 +16,7 @@ STYLE: dict[Any, Any] = {
     "font.size": 9,
     "axes.titlesize": 10,
     "legend.frameon": False,
-    "savefig.dpi": 130,
+    "savefig.dpi": 160,
     "pdf.fonttype": 42,
 }
 
@@ -34,3 +34,8 @@ def panels(count: int, width: float, height: float, columns: int = 3) -> tuple["
 def series_style(index: int) -> dict[str, str]:
     """Colour and marker both change, so that a line can be followed without seeing colour."""
     return {"color": COLOURS[index % len(COLOURS)], "marker": MARKERS[index % 7]}
+
+
+def seeds_note(figure: "Figure", seeds: int, more: str = "") -> None:
+    note = f"Mean of {seeds} seeds." if seeds > 1 else "One seed."
+    figure.supxlabel(f"{note} {more}", fontsize=8, color="#555555")

@@ -6,7 +6,7 @@ import numpy as np
 
 from ids.contrastive.config import BASELINE
 from sweeps.analysis.grids import Grid, gain_grids, slices
-from sweeps.figures.canvas import DIVERGING, panels, series_style
+from sweeps.figures.canvas import DIVERGING, panels, seeds_note, series_style
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -19,13 +19,11 @@ def of_augmentations(results: "Results") -> dict[str, "Figure"]:
     if not grids:
         return {}
     rows, columns = grids[0].gain.shape
-    figure, axes = panels(len(grids), max(5, 2.4 + 0.52 * columns), max(3, 2.1 + 0.42 * rows))
+    width, height = max(5, 2.4 + 0.52 * columns), max(3, 2.1 + 0.42 * rows)
+    figure, axes = panels(len(grids), width, height, columns=2)
     for ax, grid in zip(axes, grids, strict=True):
         _heatmap(ax, grid)
-    figure.supxlabel(
-        f"Mean of {results.seeds} seeds. Boxed: the baseline. *: a difference beyond seed noise.",
-        fontsize=8,
-    )
+    seeds_note(figure, results.seeds, "Boxed: the baseline. *: a difference beyond seed noise.")
     return {"heatmap": figure}
 
 
@@ -64,4 +62,5 @@ def of_rates(results: "Results") -> dict[str, "Figure"]:
         ax.set(title=title, xlabel="N, %", ylabel="test F1 gain over the baseline, %")
         ax.set_xticks(part["rate"].dropna().unique().astype(int))
         ax.legend(loc="upper left", bbox_to_anchor=(1, 1))
+    seeds_note(figure, results.seeds)
     return {"rates": figure}

@@ -1,0 +1,35 @@
+"""The few configurations that a reader compares: the best, their baseline and the controls."""
+
+from typing import TYPE_CHECKING
+
+import pandas as pd
+
+if TYPE_CHECKING:
+    from sweeps.results import Results
+
+
+def lineup(results: "Results", dataset: str, leaders: int = 1) -> pd.DataFrame:
+    """Summary rows, with each candidate's `place` and a `part`: winner, baseline or control."""
+    candidates, controls = results.finished(dataset), results.finished(dataset, "control")
+    if (winner := results.winner(dataset)) is None:
+        return candidates.assign(place=0, part="", is_baseline=False)
+
+    def shares_settings(key: str) -> bool:
+        own = results.trials[key].settings | {results.study.method.control_key: None}
+        return all(value in (None, winner.settings[name]) for name, value in own.items())
+
+    parts = {winner.baseline: "baseline", winner.key: "winner"}
+    candidates = candidates.assign(
+        place=pd.array(range(1, len(candidates) + 1), "Int64"),
+        part=[parts.get(key, "") for key in candidates["trial"]],
+    )
+    controls = controls[controls["trial"].map(shares_settings).astype(bool)]
+    controls = controls.assign(part="control", name=controls[results.study.method.control_key])
+    shown = candidates[(candidates["place"] <= leaders) | (candidates["part"] != "")]
+    rows = pd.concat([shown, controls], ignore_index=True)
+    return rows.assign(is_baseline=rows["trial"] == winner.baseline)
+
+
+def short_name(row: pd.Series) -> str:
+    """For a column or a legend."""
+    return row["name"] if row["part"] == "control" else row["part"]

@@ -1,0 +1,101 @@
+"""report.html: one file, with no script and nothing to fetch."""
+
+import re
+import shlex
+from base64 import b64encode
+from pathlib import Path
+from typing import Any
+
+import jinja2
+import pandas as pd
+
+from sweeps.analysis.verdict import verdict
+from sweeps.console import printable
+from sweeps.figures.canvas import STYLE
+from sweeps.mlflow_store import without_credentials
+from sweeps.report.tables import HEADINGS, Table, cell_text
+from sweeps.resolve import resolve
+from sweeps.results import Results
+from sweeps.spec import Spec
+
+_QUESTIONS = {
+    "augmentations": "Which pair of augmentations trains the best detector?",
+    "rates": "At which rate N do the augmentations work best?",
+    "search": "Which settings give the best detector?",
+    "buffer": "How large a replay buffer keeps the old tasks?",
+    "alpha": "How should new flows weigh against replayed ones?",
+    "replay-search": "What does each size of replay buffer buy?",
+}
+_PIXELS_AN_INCH = 108  # at which a figure's text is about as large as the page's
+
+
+def page(results: Results, tables: dict[str, list[Table]], figures: dict[str, Path]) -> str:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("sweeps.report", "."),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {"count": "{:,}".format, "percent": "{:.1%}".format}
+    failures = results.failures
+    return environment.get_template("report.html.jinja").render(
+        results=results,
+        question=_QUESTIONS.get(results.study.name, results.study.name),
+        answers=[_answer(results, dataset) for dataset in results.datasets],
+        tables=tables,
+        figures={name: _image(path) for name, path in figures.items()},
+        failures=failures.groupby("reason")["name"].agg(["size", "first"]).head(10).iterrows(),
+        profiles=[profile for profiles in results.profiles.values() for profile in profiles],
+        command=command(results.spec),
+        recorded=results.folder.recorded(),
+    )
+
+
+def command(spec: Spec) -> str:
+    """The shortest command for `spec`: the study's own defaults go without saying."""
+    plain = Spec(study=spec.study, data=spec.data, preset=spec.preset)
+    defaults = resolve(plain).spec.set
+    data = (re.sub(r"(://.*?)\?.*", r"\1", without_credentials(each)) for each in spec.data)
+    words = [
+        "sweeps",
+        "run",
+        spec.study,
+        *data,
+        *(["--preset", spec.preset] if spec.preset else []),
+    ]
+    for key, values in spec.set.items():
+        if values != defaults.get(key):
+            words += ["--set", f"{key}={','.join(str(v).replace(',', '+') for v in values)}"]
+    return shlex.join([*words, *(word for path in spec.plugins for word in ("--plugin", path))])
+
+
+def _answer(results: Results, dataset: str) -> dict[str, Any]:
+    headline, *findings = map(printable, verdict(results, dataset))
+    answer = {"title": results.title(dataset), "headline": headline, "findings": findings}
+    if (winner := results.winner(dataset)) is None:
+        return answer | {"tiles": [], "settings": [], "model": ""}
+    row, method = results.finished(dataset).iloc[0], results.study.method
+    shown = ["f1", method.effect.column, "forgetting", "recall", "fpr"]
+    headings = HEADINGS | {"fpr": "false-positive rate"}
+    if pd.notna(row["significant"]):
+        judged = "beyond" if row["significant"] else "within"
+        headings[method.effect.column] += f": {judged} seed noise"
+    tiles = [(headings.get(key, key), cell_text(row[key], key)) for key in shown if key in row]
+    settings = [
+        (key, value, key in results.varying)
+        for key, value in winner.settings.items()
+        if value is not None and key != method.control_key
+    ]
+    model = results.folder.best(dataset)
+    return answer | {
+        "tiles": [tile for tile in tiles if tile[1]],
+        "settings": sorted(settings, key=lambda setting: not setting[2]),
+        "model": shlex.quote(str(model)) if model.exists() else "",
+    }
+
+
+def _image(path: Path) -> dict[str, Any]:
+    png = path.read_bytes()
+    inches = int.from_bytes(png[16:20]) / STYLE["savefig.dpi"]  # the width, from the PNG's header
+    return {"png": b64encode(png).decode(), "width": round(inches * _PIXELS_AN_INCH)}
