@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -16,6 +16,7 @@ from ids.settings import Settings
 from sweeps.files import replacing
 from sweeps.fingerprint import digest, versions
 from sweeps.folder import file_name
+from sweeps.jobs import explaining_missing_files
 from sweeps.reading import read
 from sweeps.resolve import Resolved
 from sweeps.studies.base import Prepared
@@ -36,17 +37,25 @@ class Source:
 
 def find_sources(resolved: Resolved) -> dict[str, Source]:
     """By a name for people. It hashes the files, and parses none."""
-    found = [(data, *identify(data, resolved.reading)) for data in resolved.spec.data]
     if resolved.study.method.in_sequence:
-        data, names, digests = zip(*found, strict=True)
-        return {" then ".join(names): Source(data, digest(digests))}
+        name, content = _identify(resolved.spec.data, resolved)
+        return {name: Source(tuple(resolved.spec.data), content)}
     sources: dict[str, Source] = {}
-    for path, name, content in found:
+    for path in resolved.spec.data:
+        name, content = _identify([path], resolved)
         if any(source.digest == content for source in sources.values()):
             raise InputError(f"{name} is given twice, or has the same content as another DATA")
         taken = file_name(name).lower() in {file_name(other).lower() for other in sources}
         sources[f"{content[:6]}-{name}" if taken else name] = Source((path,), content)
     return sources
+
+
+def _identify(data: Sequence[str], resolved: Resolved) -> tuple[str, str]:
+    with explaining_missing_files():
+        names, digests = zip(*(identify(path, resolved.reading) for path in data), strict=True)
+    return " then ".join(names), digest(digests) if resolved.study.method.in_sequence else digests[
+        0
+    ]
 
 
 def load(
@@ -56,6 +65,8 @@ def load(
 
     def prepare() -> tuple[Prepared, Profiles]:
         tables = [read(d, resolved.reading, config.sample, config.split_seed) for d in source.data]
+        if _identify(source.data, resolved)[1] != source.digest:
+            raise InputError(f"{tables[0].name} changed while it was read: sweep over a copy")
         profiles = [profile(table) for table in tables]
         return method.prepare(tables, config), profiles
 

@@ -15,6 +15,8 @@ def replacing(path: Path) -> Iterator[Path]:
     scratch = path.with_name(f".{os.getpid()}-{path.name}")
     try:
         yield scratch
+        with scratch.open("r+b") as file:  # or a power cut could leave `path` empty
+            os.fsync(file.fileno())
         scratch.replace(path)
     finally:
         scratch.unlink(missing_ok=True)

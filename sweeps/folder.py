@@ -4,7 +4,7 @@ import json
 import re
 import uuid
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
@@ -13,15 +13,17 @@ import yaml
 from filelock import FileLock, Timeout
 
 from ids.errors import InputError
+from ids.flows.reading.parts import public
 from sweeps.files import write_text
 from sweeps.fingerprint import digest, versions
+from sweeps.jobs import lasting
 from sweeps.journal import read_lines
 from sweeps.plan import Trial
 from sweeps.spec import Spec, read_yaml
 
 FOLDER_FORMAT = 1
 RUNS = Path("runs")
-_OWN_NAMES = ("journal.jsonl", "results.csv", "summary.csv", "report.html", "figures", "best")
+OWN_NAMES = ("journal.jsonl", "results.csv", "summary.csv", "report.html", "figures", "best")
 
 
 @dataclass(frozen=True)
@@ -46,7 +48,12 @@ class SweepFolder:
     @classmethod
     def default(cls, study: str, digests: dict[str, str], code: str) -> "SweepFolder":
         short = digest(list(digests.values()), code)[:8]
-        return cls(RUNS / f"{study}-{file_name('-'.join(digests))}-{short}")
+        return cls(lasting(RUNS) / f"{study}-{file_name('-'.join(digests))}-{short}")
+
+    @property
+    def place(self) -> str:
+        """Where users look for it."""
+        return str(self.path)
 
     @property
     def spec_file(self) -> Path:
@@ -73,7 +80,7 @@ class SweepFolder:
 
     def refuse_other_results(self, study: str, digests: dict[str, str], code: str) -> None:
         if not self.spec_file.exists():
-            if taken := [name for name in _OWN_NAMES if (self.path / name).exists()]:
+            if taken := [name for name in OWN_NAMES if (self.path / name).exists()]:
                 raise InputError(f"{self.path} already has a {taken[0]}: choose another --out")
             return
         recorded = self.recorded()
@@ -96,11 +103,12 @@ class SweepFolder:
             raise InputError(f"{self.path} is in use by another sweep") from None
         except OSError as error:
             raise InputError(f"cannot write to {self.path}: {error.strerror}") from error
-        with lock:
+        with lock, self._shared():
             self.refuse_other_results(spec.study, digests, code)
             known = self.recorded().id if self.spec_file.exists() else uuid.uuid4().hex
             recorded = Recorded(FOLDER_FORMAT, known, code, digests, versions())
-            fields = spec.as_yaml_fields() | {"recorded": asdict(recorded)}
+            data = [public(location) for location in spec.data]
+            fields = spec.as_yaml_fields() | {"data": data, "recorded": asdict(recorded)}
             write_text(self.spec_file, yaml.safe_dump(fields, sort_keys=False, allow_unicode=True))
             write_text(self._trials_file, "")
             yield
@@ -121,6 +129,10 @@ class SweepFolder:
         """For each dataset, the profile of each of its tables."""
         path = self.path / "data.json"
         return json.loads(path.read_bytes()) if path.exists() else {}
+
+    def _shared(self) -> AbstractContextManager[None]:
+        """What a subclass does for as long as the folder is claimed."""
+        return nullcontext()
 
     @property
     def _trials_file(self) -> Path:

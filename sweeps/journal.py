@@ -31,7 +31,7 @@ class Extras:
 
 
 def read_lines(path: Path) -> Iterator[tuple[int, dict[str, Any]]]:
-    """(offset, object) for each whole line. One torn by a crash or a full disk has no newline."""
+    """(offset, object) for each whole line. A crash or a full disk may have torn the last."""
     if not path.exists():
         return
     offset = 0
@@ -41,6 +41,8 @@ def read_lines(path: Path) -> Iterator[tuple[int, dict[str, Any]]]:
                 try:
                     yield offset, json.loads(line)
                 except ValueError:
+                    if not file.read(1):
+                        return
                     raise InputError(
                         f"{path}, line {number} is damaged: delete that line, and its result "
                         "will be computed again"
@@ -52,6 +54,7 @@ class Journal:
     def __init__(self, path: Path) -> None:
         self._path = path
         self._entries: dict[tuple[str, int], tuple[Record, int]] = {}
+        self._size = path.stat().st_size if path.exists() else 0
         last = None
         for last, line in read_lines(path):
             self._keep(Record(**line["record"]), last)
@@ -72,12 +75,15 @@ class Journal:
         line = {"about": about, "record": asdict(record), "extras": vars(extras)}
         encoded = json.dumps(line, separators=(",", ":")).encode() + b"\n"
         with self._path.open("ab") as file:
-            file.truncate(self._end)  # drops a torn last line
+            if file.tell() != self._size:  # a network disk mounted without locks lets this happen
+                raise InputError(f"{self._path.parent} is in use by another sweep")
+            if self._size > self._end:
+                file.truncate(self._end)  # drops a torn last line
             file.write(encoded)
             file.flush()
             os.fsync(file.fileno())
         self._keep(record, self._end)
-        self._end += len(encoded)
+        self._size = self._end = self._end + len(encoded)
 
     def _keep(self, record: Record, offset: int) -> None:
         self._entries[record.trial, record.seed] = record, offset

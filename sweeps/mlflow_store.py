@@ -6,14 +6,18 @@ import re
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import psutil
 from filelock import FileLock
 
+from sweeps.files import replacing
+from sweeps.jobs import lasting
 from sweeps.offline import forbid_reports
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
 
 _SQLITE = "sqlite:///"
+_LOCAL_LOCKS = {"nolock", "local_lock=all", "local_lock=posix", "localflock"}
 
 
 def store_uri(tracking_uri: str | None) -> str:
@@ -23,11 +27,11 @@ def store_uri(tracking_uri: str | None) -> str:
 
 
 def sqlite_file(uri: str) -> Path | None:
-    return Path(uri.removeprefix(_SQLITE)).absolute() if uri.startswith(_SQLITE) else None
+    return lasting(Path(uri.removeprefix(_SQLITE))).absolute() if uri.startswith(_SQLITE) else None
 
 
 def without_credentials(text: str) -> str:
-    return re.sub(r"(?<=://)[^/\s]*@", "", text)
+    return re.sub(r"(?<=://)\S*@|(?<=[?&])(?:password|token)=[^&\s]*", "", text)
 
 
 def open_client(uri: str) -> "MlflowClient":
@@ -42,8 +46,25 @@ def open_client(uri: str) -> "MlflowClient":
     if (database := sqlite_file(uri)) is None:
         return MlflowClient(uri)
     database.parent.mkdir(parents=True, exist_ok=True)
+    _refuse_disk_without_locks(database)
     with FileLock(f"{database}.lock"):  # processes that create the tables together crash
+        if not database.exists():  # and one that is killed meanwhile leaves a store beyond repair
+            with replacing(database) as scratch:
+                MlflowClient(f"{_SQLITE}{scratch}")
         return MlflowClient(uri)
+
+
+def _refuse_disk_without_locks(database: Path) -> None:
+    """On NFS, SQLite is as safe as the locks are. Those that other machines ignore corrupt it."""
+    above = [
+        d for d in psutil.disk_partitions(True) if database.resolve().is_relative_to(d.mountpoint)
+    ]
+    disk = max(above, key=lambda disk: len(disk.mountpoint), default=None)
+    if disk and (option := _LOCAL_LOCKS.intersection(disk.opts.split(","))):
+        raise OSError(
+            f"{disk.mountpoint} is mounted with {min(option)}, where SQLite is not safe: "
+            "give --tracking-uri a server or a local disk"
+        )
 
 
 def experiment_id(client: "MlflowClient", uri: str, name: str) -> str:

@@ -2,6 +2,7 @@
 
 import os
 import secrets
+import socket
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -13,8 +14,12 @@ from unittest.mock import patch
 import ids
 import sweeps
 from ids.errors import InputError
+from ids.flows.reading.parts import public
 from sweeps.datasets import cache_folder
+from sweeps.jobs import in_job
 from sweeps.offline import forbid_reports
+from sweeps.options import SweepOptions
+from sweeps.resources import Hardware, Needs
 
 _QUIET: dict[str, Any] = {"logging_level": "ERROR", "log_to_driver": False}
 
@@ -22,12 +27,29 @@ _QUIET: dict[str, Any] = {"logging_level": "ERROR", "log_to_driver": False}
 def cluster_address(address: str | None) -> str | None:
     """Inside `ray job submit`, Ray's own variable names the cluster."""
     address = address or os.environ.get("RAY_ADDRESS")
-    return None if address == "local" else address
+    if not address or address == "local":
+        return None
+    if "://" in address:
+        raise InputError(
+            f"{public(address)} (--address or RAY_ADDRESS) is for `ray job submit` or Ray Client: "
+            "submit the sweep as a job, or give HEAD:PORT on one of the cluster's nodes"
+        )
+    if address != "auto":  # Ray would keep trying for minutes
+        host, _, port = address.rpartition(":")
+        try:
+            socket.create_connection((host.strip("[]"), int(port)), timeout=20).close()
+        except (ValueError, OverflowError):
+            raise InputError(f"--address takes HEAD:PORT or `auto`, not {address!r}") from None
+        except OSError as error:
+            raise InputError(f"no Ray cluster answers at {address}: {error}") from error
+    return address
 
 
 @contextmanager
-def ray_session(address: str | None, cpus: int, gpus: int, object_bytes: int) -> Iterator[Path]:
-    """Yields a scratch folder. The sizes are those of a local Ray; a cluster has its own."""
+def ray_session(
+    address: str | None, options: SweepOptions, needs: Needs
+) -> Iterator[tuple[Hardware, Path]]:
+    """Yields what there is to run on, and a scratch folder."""
     forbid_reports()
     os.environ["RAY_ENABLE_UV_RUN_RUNTIME_ENV"] = "0"
     # Socket paths are limited to 107 bytes, which a scheduler's TMPDIR can exceed by itself.
@@ -36,19 +58,21 @@ def ray_session(address: str | None, cpus: int, gpus: int, object_bytes: int) ->
         import ray
 
         if ray.is_initialized():  # by the caller's program, which then also ends it
-            yield Path(scratch)
+            yield Hardware.of_cluster(options), Path(scratch)
             return
         try:
             if address:
                 _join(address)
+                hardware = Hardware.of_cluster(options)
             else:
-                _start_local(Path(scratch), cpus, gpus, object_bytes)
-            yield Path(scratch)
+                hardware = Hardware.local(options, needs)
+                _start_local(Path(scratch), hardware, needs)
+            yield hardware, Path(scratch)
         finally:
             ray.shutdown()
 
 
-def _start_local(scratch: Path, cpus: int, gpus: int, object_bytes: int) -> None:
+def _start_local(scratch: Path, hardware: Hardware, needs: Needs) -> None:
     import ray
     from ray._private import ray_constants
 
@@ -64,9 +88,9 @@ def _start_local(scratch: Path, cpus: int, gpus: int, object_bytes: int) -> None
     with patch.dict(os.environ, private), patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False):
         ray.init(
             address="local",
-            num_cpus=cpus,
-            num_gpus=gpus,
-            object_store_memory=2**28 + object_bytes,
+            num_cpus=hardware.cpus,
+            num_gpus=hardware.gpus,
+            object_store_memory=2**28 + needs.shared,
             include_dashboard=False,
             _temp_dir=str(scratch),
             **_QUIET,
@@ -76,8 +100,10 @@ def _start_local(scratch: Path, cpus: int, gpus: int, object_bytes: int) -> None
 def _join(address: str) -> None:
     import ray
 
-    # Results are keyed by the driver's code, so that is the code that the workers must run.
+    # Results are keyed by the driver's code, so workers must run that. A job brings it along.
+    code = {"py_modules": [ids, sweeps], "excludes": ["__pycache__"]}
     try:
-        ray.init(address, runtime_env={"py_modules": [ids, sweeps]}, **_QUIET)
-    except (ConnectionError, ValueError, ray.exceptions.RayError) as error:
-        raise InputError(f"cannot join the Ray cluster at {address}: {error}") from error
+        ray.init(address, runtime_env=None if in_job() else code, **_QUIET)
+    except (ConnectionError, RuntimeError, ValueError, ray.exceptions.RayError) as error:
+        reason = " ".join(str(error).split())[:300]
+        raise InputError(f"cannot join the Ray cluster at {address}: {reason}") from error

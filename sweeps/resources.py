@@ -1,6 +1,7 @@
 """How many trials run at a time, and on what share of a GPU."""
 
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 
 import psutil
 import torch
@@ -11,54 +12,121 @@ from sweeps.options import SweepOptions
 _WORKER_BYTES = 2**30  # Python, torch and PyG
 _CUDA_CONTEXT_BYTES = 2**30  # also covers the views that a worker keeps on the card
 _MOST_TRIALS_A_CARD = 8
+_PROBE_SECONDS = 120
+
+
+@dataclass(frozen=True)
+class Needs:
+    """In bytes."""
+
+    trial: int  # what the largest trial allocates
+    dataset: int  # the largest prepared dataset, which a trial on a GPU copies to it
+    shared: int  # all of them, once a node
+
+    @property
+    def worker(self) -> int:
+        return self.trial + _WORKER_BYTES
+
+    @property
+    def on_card(self) -> int:
+        return 2 * (self.trial + self.dataset) + _CUDA_CONTEXT_BYTES
+
+
+@dataclass(frozen=True)
+class Share:
+    """What a trial reserves beside its one core."""
+
+    gpu: float = 0.0
+    memory: int = 0
+
+    def times(self, factor: int) -> "Share":
+        return replace(self, gpu=min(1.0, self.gpu * factor))
 
 
 @dataclass(frozen=True)
 class Hardware:
-    cpus: int
+    cpus: int  # if there are GPUs, only the cores beside them
     gpus: int
-    card_bytes: int = 0  # of the smallest GPU
+    card_bytes: int = 0  # of the smallest GPU; 0 if Ray declares GPUs that torch does not find
+    node_bytes: int = 0  # of a cluster's largest node
 
     @classmethod
-    def local(cls, options: SweepOptions, trial_bytes: int, shared_bytes: int) -> "Hardware":
+    def local(cls, options: SweepOptions, needs: Needs) -> "Hardware":
         """The cores that this process may use and has memory for, and its GPUs."""
-        from ray._private.utils import get_num_cpus  # honours container limits
+        from ray._common.utils import get_system_memory  # these two honour container limits
+        from ray._private.utils import get_num_cpus
 
         process = psutil.Process()
         allowed = len(process.cpu_affinity()) if hasattr(process, "cpu_affinity") else 10**6
-        fit = (psutil.virtual_memory().available - shared_bytes) // (trial_bytes + _WORKER_BYTES)
+        memory = min(psutil.virtual_memory().available, get_system_memory())
+        fit = (memory - needs.shared) // needs.worker
         cpus = options.workers or max(1, min(int(get_num_cpus(True)), allowed, fit))
         gpus = 0 if options.device == "cpu" else torch.cuda.device_count()
-        cards = [torch.cuda.get_device_properties(gpu).total_memory for gpu in range(gpus)]
-        return cls(cpus, gpus, min(cards, default=0))
+        return cls(cpus, gpus, _card_bytes() if gpus else 0)
 
     @classmethod
     def of_cluster(cls, options: SweepOptions) -> "Hardware":
         import ray
 
-        found = ray.cluster_resources()
-        gpus = 0 if options.device == "cpu" else int(found.get("GPU", 0))
-        if options.device == "cuda" and not gpus:
-            raise InputError("device=cuda, but the Ray cluster has no GPU")
-        probe = ray.remote(num_cpus=0, num_gpus=0.01)(_card_bytes)
-        return cls(int(found.get("CPU", 1)), gpus, ray.get(probe.remote()) if gpus else 0)
+        nodes = [node for node in ray.nodes() if node["Alive"] and node["Resources"].get("CPU")]
+        with_gpus = [n for n in nodes if n["Resources"].get("GPU") and options.device != "cpu"]
+        cards = _probe_cards([node["NodeID"] for node in with_gpus])
+        if (asked := _gpu_setting(options)) and not with_gpus:
+            raise InputError(f"{asked} is set, but the Ray cluster has no GPU")
+        if options.device == "cuda" and 0 in cards:
+            raise InputError("device=cuda is set, but PyTorch finds no GPU on a node that has one")
 
-    def gpu_share(self, options: SweepOptions, trial_bytes: int) -> float:
-        """A fraction caps no memory, so it is sized such that a card's trials fit together."""
+        def each(resource: str) -> list[int]:
+            return [int(node["Resources"].get(resource, 0)) for node in with_gpus or nodes]
+
+        gpus = sum(each("GPU")) if with_gpus else 0
+        return cls(sum(each("CPU")), gpus, min(cards, default=0), max(each("memory"), default=0))
+
+    def share(self, options: SweepOptions, needs: Needs) -> Share:
+        """Ray caps no memory, so shares are sized such that a card's or node's trials fit."""
+        memory = min(needs.worker, self.node_bytes)
         if not self.gpus or options.gpu_share:
-            return options.gpu_share if self.gpus else 0.0
-        fit = self.card_bytes // (2 * trial_bytes + _CUDA_CONTEXT_BYTES)
+            return Share(max(options.gpu_share, 0.0001) if self.gpus else 0.0, memory)
+        fit = self.card_bytes // needs.on_card if self.card_bytes else _MOST_TRIALS_A_CARD
         # No more to a card than its share of the cores, or Ray would pack some and idle the rest.
         together = max(1, min(fit, _MOST_TRIALS_A_CARD, self.cpus // self.gpus))
-        return (10_000 // together) / 10_000  # Ray counts in ten-thousandths
+        return Share((10_000 // together) / 10_000, memory)  # Ray counts in ten-thousandths
+
+    def slots(self, options: SweepOptions, share: Share) -> int:
+        """Trials at a time."""
+        on_cards = self.gpus * int(1 / share.gpu) if share.gpu else self.cpus
+        return min(self.cpus, on_cards, options.workers or self.cpus)
 
 
 def refuse_missing_gpu(options: SweepOptions) -> None:
     """Asking Ray for a GPU that is not there would hang."""
-    asked = "device=cuda" if options.device == "cuda" else "gpu_share" * bool(options.gpu_share)
-    if asked and options.device != "cpu" and not torch.cuda.is_available():
+    if (asked := _gpu_setting(options)) and not torch.cuda.is_available():
         raise InputError(f"{asked} is set, but PyTorch finds no GPU on this machine")
 
 
+def _gpu_setting(options: SweepOptions) -> str | None:
+    """The setting that insists on a GPU."""
+    if options.device == "cuda":
+        return "device=cuda"
+    return "gpu_share" if options.gpu_share and options.device != "cpu" else None
+
+
+def _probe_cards(nodes: list[str]) -> list[int]:
+    """A card's memory on each node that answers. Other jobs may hold all the cards of one."""
+    import ray
+
+    probe = ray.remote(num_cpus=0, num_gpus=0.0001)(_card_bytes)
+    asked = [probe.options(label_selector={"ray.io/node-id": node}).remote() for node in nodes]
+    answered, silent = ray.wait(asked, num_returns=len(asked), timeout=_PROBE_SECONDS)
+    for answer in silent:
+        ray.cancel(answer)
+    cards = []
+    for answer in answered:
+        with suppress(ray.exceptions.RayError):  # the node was lost meanwhile
+            cards.append(ray.get(answer))
+    return cards
+
+
 def _card_bytes() -> int:
-    return torch.cuda.get_device_properties(0).total_memory if torch.cuda.is_available() else 0
+    cards = range(torch.cuda.device_count())
+    return min((torch.cuda.get_device_properties(card).total_memory for card in cards), default=0)

@@ -19,7 +19,7 @@ class Task:
     job: Job
     seeds: tuple[int, ...]
     on_model: Callable[[Result], None] | None = None  # set to retrain a winner, and keep it
-    deaths: int = 0
+    deaths: int = 0  # of workers, while they ran the first of `seeds`
     share_factor: int = 1  # doubled each time the GPU's memory runs out
 
 
@@ -75,7 +75,9 @@ class Schedule:
         self._running += bool(self.queue)
         return self.queue.popleft() if self.queue else None
 
-    def record(self, task: Task, result: Result, device: str, crashed: bool = False) -> None:
+    def record(
+        self, task: Task, result: Result, device: str, crashed: bool = False, worker: str = ""
+    ) -> None:
         trial = task.job.trial
         if task.on_model:
             if result.model:
@@ -94,7 +96,7 @@ class Schedule:
                 crashed,
             ),
             Extras(result.curves, result.details),
-            about={"dataset": trial.dataset, **trial.settings},
+            about={"dataset": trial.dataset, **trial.settings, "worker": worker},
         )
         if crashed:
             self._planner.crashed.add((trial.key, result.seed))
@@ -102,18 +104,24 @@ class Schedule:
         if not self._planner.missing_seeds(trial):
             self._on_trial_done(trial)
 
-    def end(self, task: Task, unfinished: tuple[int, ...], death: str | None) -> None:
-        """A task's worker stopped. Seeds are unfinished if it died, or the GPU's memory ran out."""
+    def end(
+        self,
+        task: Task,
+        unfinished: tuple[int, ...],
+        death: str | None = None,
+        out_of_memory: bool = False,
+    ) -> None:
+        """A task's worker is done with it. The seeds that it left unfinished run next."""
         self._running -= 1
         if not unfinished:
             return
-        if death is None:
-            task = replace(task, share_factor=2 * task.share_factor)
-        elif task.deaths + 1 < ATTEMPTS:
-            task = replace(task, deaths=task.deaths + 1)
-        else:
+        deaths = (task.deaths if unfinished == task.seeds else 0) + bool(death)
+        if deaths == ATTEMPTS:
             failure = f"its worker died {ATTEMPTS} times: {death}"
-            for seed in unfinished:
-                self.record(task, Result(seed, failure=failure), "", crashed=True)
-            return
-        self.queue.appendleft(replace(task, seeds=unfinished))
+            self.record(task, Result(unfinished[0], failure=failure), "", crashed=True)
+            unfinished, deaths = unfinished[1:], 0
+        if unfinished:
+            factor = task.share_factor * (2 if out_of_memory else 1)
+            self.queue.appendleft(
+                replace(task, seeds=unfinished, deaths=deaths, share_factor=factor)
+            )

@@ -1,115 +1,115 @@
 """One sweep, from spec to report."""
 
-import pickle
+import errno
 import signal
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-from ids.settings import Settings
 from sweeps.console import TimeLeft, progress_bar, say
-from sweeps.datasets import Profiles, find_sources, load
-from sweeps.fingerprint import code_version, digest
-from sweeps.folder import SweepFolder
+from sweeps.inputs import Inputs, data_key
+from sweeps.jobs import how_to_fetch, in_job
 from sweeps.journal import Journal
+from sweeps.mirror import MirroredFolder
 from sweeps.naming import namer
 from sweeps.plan import Planner, Trial
-from sweeps.ray_session import cluster_address, ray_session
+from sweeps.ray_session import ray_session
 from sweeps.report import write_report
-from sweeps.resolve import Resolved, resolve
-from sweeps.resources import Hardware, refuse_missing_gpu
 from sweeps.results import Results
 from sweeps.schedule import Schedule, Task
 from sweeps.spec import Spec
-from sweeps.studies.base import Prepared
 from sweeps.tracking import Tracker
 from sweeps.winners import winner_tasks
 
-if TYPE_CHECKING:
-    from sweeps.worker import Order
-
-_DataKey = tuple[str, str]  # the dataset's name, and a digest of the data settings
+_RESUMES = "Finished results are kept, and the same command resumes the sweep"
 
 
 def run_sweep(
-    spec: Spec, out: Path | None = None, address: str | None = None, tracking_uri: str | None = None
+    spec: Spec,
+    out: Path | str | None = None,
+    address: str | None = None,
+    tracking_uri: str | None = None,
 ) -> Results:
     """Runs what the folder's journal lacks. Bad input is refused before anything is written."""
-    resolved, address = resolve(spec), cluster_address(address)
-    if not address:
-        refuse_missing_gpu(resolved.options)
-    sources = find_sources(resolved)
-    digests = {name: source.digest for name, source in sources.items()}
-    code = code_version(plugin.source for plugin in resolved.plugins)
-    folder = SweepFolder(out) if out else SweepFolder.default(spec.study, digests, code)
-    folder.refuse_other_results(spec.study, digests, code)
-
-    prepared: dict[_DataKey, Prepared] = {}
-    profiles: dict[str, Profiles] = {}
-    trial_bytes = 0
-    for name, source in sources.items():
-        for config in resolved.configs():
-            if (key := _data_key(name, config)) not in prepared:
-                prepared[key], profiles[name] = load(source, config, resolved, code)
-            prepared[key].check(config)
-            trial_bytes = max(trial_bytes, prepared[key].trial_bytes(config))
-
-    with folder.claimed(resolved.spec, digests, code), _sigterm_as_interrupt():
-        folder.write_profiles(profiles)
-        planner = Planner(resolved, digests, code, Journal(folder.journal_file))
-        tracker = Tracker(tracking_uri, folder, planner)
-        leader = _Leader(planner)
-
-        def on_trial_done(trial: Trial) -> None:
-            tracker.add(trial)
-            leader.add(trial)
-
-        schedule = Schedule(planner, folder, partial(winner_tasks, resolved, folder), on_trial_done)
-        try:
-            schedule.refill()
-            resumed = f", {schedule.resumed:,} results already there" * bool(schedule.resumed)
-            say(f"{spec.study} in {folder.path}{resumed}")
-            if not schedule.finished:
-                _execute(schedule, resolved, prepared, trial_bytes, address, leader)
-        finally:
-            results = Results.read(folder)
-            write_report(results)
-            tracker.close(results, schedule.finished)
-        for lost in schedule.lost_models:
-            say(f"the winner could not be saved for {lost}")
+    inputs = Inputs.of(spec, out, address)
+    folder = inputs.folder
+    try:
+        with (
+            _sigterm_as_interrupt(),
+            folder.claimed(inputs.resolved.spec, inputs.digests, inputs.code),
+        ):
+            results = _run_claimed(inputs, tracking_uri)
+    except KeyboardInterrupt:
+        say(f"Stopped. {_RESUMES}.")
+        raise
+    except OSError as error:
+        if error.errno in (errno.ENOSPC, errno.EDQUOT):
+            raise OSError(f"the disk of {folder.path} is full. {_RESUMES}") from error
+        raise
+    if isinstance(folder, MirroredFolder):
+        say(f"The results are in {folder.place}. To fetch them: aws s3 sync {folder.place} DIR")
+    elif in_job():
+        say(how_to_fetch(folder.path))
     return results
 
 
-def _execute(
-    schedule: Schedule,
-    resolved: Resolved,
-    prepared: dict[_DataKey, Prepared],
-    trial_bytes: int,
-    address: str | None,
-    leader: "_Leader",
-) -> None:
-    options, shared_bytes = resolved.options, sum(map(_size, prepared.values()))
-    hardware = Hardware.local(options, trial_bytes, shared_bytes)
-    with ray_session(address, hardware.cpus, hardware.gpus, shared_bytes) as scratch:
+def _run_claimed(inputs: Inputs, tracking_uri: str | None) -> Results:
+    folder = inputs.folder
+    folder.write_profiles(inputs.profiles)
+    planner = inputs.planner(Journal(folder.journal_file))
+    tracker = Tracker(tracking_uri, folder, planner)
+    leader = _Leader(planner)
+
+    def on_trial_done(trial: Trial) -> None:
+        tracker.add(trial)
+        leader.add(trial)
+
+    last_tasks = partial(winner_tasks, inputs.resolved, folder)
+    schedule = Schedule(planner, folder, last_tasks, on_trial_done)
+    try:
+        schedule.refill()
+        resumed = f", {schedule.resumed:,} results already there" * bool(schedule.resumed)
+        say(f"{inputs.resolved.study.name} in {folder.place}{resumed}")
+        if not schedule.finished:
+            _execute(schedule, inputs, leader)
+    finally:
+        results = Results.read(folder)
+        try:
+            write_report(results)
+        finally:
+            tracker.close(results, schedule.finished)
+    for lost in schedule.lost_models:
+        say(f"the winner could not be saved for {lost}")
+    return results
+
+
+def _execute(schedule: Schedule, inputs: Inputs, leader: "_Leader") -> None:
+    resolved, needs, options = inputs.resolved, inputs.needs, inputs.resolved.options
+    # Ray installs a handler of its own, which exits without a word.
+    with (
+        ray_session(inputs.address, options, needs) as (hardware, scratch),
+        _sigterm_as_interrupt(),
+    ):
         import ray
 
-        from sweeps.runner import run_schedule
+        from sweeps.runner import Runner
         from sweeps.worker import Order
 
-        if address:
-            hardware = Hardware.of_cluster(options)
-        share = hardware.gpu_share(options, trial_bytes + shared_bytes // len(prepared))
-        stored = {key: ray.put(prepared.pop(key)) for key in list(prepared)}
+        share = hardware.share(options, needs)
+        stored = {key: ray.put(inputs.prepared.pop(key)) for key in list(inputs.prepared)}
 
-        def order_for(task: Task) -> "Order":
-            job, trainer = task.job, resolved.study.method.trainer
-            data = stored[_data_key(job.trial.dataset, job.config)]
-            gpu_share, keep_model = min(1.0, share * task.share_factor), bool(task.on_model)
+        def order_for(task: Task) -> Order:
             return Order(
-                trainer, resolved.plugins, data, job.config, task.seeds, gpu_share, keep_model
+                resolved.study.method.trainer,
+                resolved.plugins,
+                inputs.code,
+                stored[data_key(task.job.trial.dataset, task.job.config)],
+                task.job.config,
+                task.seeds,
+                share.times(task.share_factor),
+                keep_model=bool(task.on_model),
             )
 
         time_left = TimeLeft()
@@ -120,8 +120,8 @@ def _execute(
                 left = time_left(schedule.done, schedule.planned)
                 show(done, total, f"{done:,}/{total:,} results, {left}{leader.line}")
 
-            most = options.workers if address else 0
-            run_schedule(schedule, order_for, on_step, scratch, hardware.cpus, most)
+            slots = hardware.slots(options, share)
+            Runner(schedule, order_for).run(on_step, scratch, slots, options.workers)
 
 
 class _Leader:
@@ -138,17 +138,6 @@ class _Leader:
         if trial.role == "candidate" and (mean := sum(scores) / len(scores)) > self._best:
             self._best = mean
             self.line = f"; best so far: {self._name(trial)}, validation F1 {mean:.3f}"
-
-
-def _data_key(dataset: str, config: Settings) -> _DataKey:
-    return dataset, digest(config.data_settings())
-
-
-def _size(data: Prepared) -> int:
-    """Bytes in Ray's object store, found without copying the arrays."""
-    arrays: list[pickle.PickleBuffer] = []
-    rest = pickle.dumps(data, protocol=5, buffer_callback=arrays.append)
-    return len(rest) + sum(memoryview(array).nbytes for array in arrays)
 
 
 @contextmanager

@@ -27,6 +27,7 @@ if TYPE_CHECKING:
 
 SWEEP_TAG, TRIAL_TAG, STATE_TAG = "sweeps.id", "sweeps.trial", "sweeps.state"
 PARENT_TAG = "mlflow.parentRunId"
+_RECONNECT_SECONDS = 60
 
 
 def search_all(client: "MlflowClient", experiments: list[str], condition: str) -> Iterator["Run"]:
@@ -50,6 +51,8 @@ class Tracker:
         }
         self._children: dict[str, tuple[str, str | None]] = {}  # run id and state, by trial
         self._error: Exception | None = None
+        self._failed_at = 0.0
+        self._stopping = False
         self._thread = ThreadPoolExecutor(1, "mlflow")
         self._later(self._open)
 
@@ -61,30 +64,39 @@ class Tracker:
             self._later(self._log_child, trial)
 
     def close(self, results: Results, finished: bool) -> None:
+        """An interrupted sweep leaves the trials that are still queued to the next command."""
+        self._stopping = not finished
         if finished:
             for trial in results.trials.values():
                 self._later(self._log_child, trial)
         self._later(self._close_parent, results, finished)
-        self._thread.shutdown()
+        try:
+            self._thread.shutdown()
+        finally:
+            self._stopping = True  # on Ctrl-C, Python waits for the thread before it exits
+        uri = mlflow_store.without_credentials(self._uri)
         if self._error:
-            reason = f"{type(self._error).__name__}: {self._error}"[:300]
-            say(
-                mlflow_store.without_credentials(
-                    f"MLflow at {self._uri} is not up to date ({reason}). The results are safe in "
-                    "the sweep's folder, and the same command will send them."
-                )
+            reason = mlflow_store.without_credentials(
+                f"{type(self._error).__name__}: {self._error}"
             )
-        elif self._uri.startswith("http"):
-            page = mlflow_store.runs_page(self._uri, self._experiment)
-            say(f"MLflow: {mlflow_store.without_credentials(page)}")
+            say(
+                f"MLflow at {uri} is not up to date ({reason[:300]}). The results are safe in the "
+                "sweep's folder, and the same command will send them."
+            )
+        elif uri.startswith("http"):
+            say(f"MLflow: {mlflow_store.runs_page(uri, self._experiment)}")
 
     def _later(self, step: Any, *arguments: Any) -> None:
         def attempt() -> None:
             try:
+                waited = time.monotonic() - self._failed_at > _RECONNECT_SECONDS
+                if self._error and waited and not self._stopping:
+                    self._open()
+                    self._error = None
                 if self._error is None:
                     step(*arguments)
             except Exception as error:  # whatever the store does, the sweep goes on
-                self._error = error
+                self._error, self._failed_at = error, time.monotonic()
 
         self._thread.submit(attempt)
 
@@ -99,12 +111,15 @@ class Tracker:
         self._parent = parent.info.run_id
         client.update_run(self._parent, "RUNNING")
         stale = []
+        self._children.clear()
         for run in search_all(
             client, [self._experiment], f"tags.`{PARENT_TAG}` = '{self._parent}'"
         ):
-            if run.info.status == "RUNNING":  # its writer was killed
-                stale.append(run.info.run_id)
-            elif trial := run.data.tags.get(TRIAL_TAG):
+            if (trial := run.data.tags.get(TRIAL_TAG)) is None:
+                continue
+            if run.info.status in ("RUNNING", "KILLED") or trial in self._children:
+                stale.append(run.info.run_id)  # its writer was killed, or lost the connection
+            else:
                 self._children[trial] = run.info.run_id, run.data.tags.get(STATE_TAG)
         for run_id in stale:
             client.set_terminated(run_id, "KILLED")
@@ -113,6 +128,8 @@ class Tracker:
     def _log_child(self, trial: Trial) -> None:
         from mlflow.entities import Metric, Param
 
+        if self._stopping:
+            return
         rows = trial_rows(trial, self._planner.journal, self._planner.resolved.study.method.effect)
         state = digest(rows)
         old_run, old_state = self._children.get(trial.key, (None, None))

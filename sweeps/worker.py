@@ -1,9 +1,12 @@
 """What runs in a Ray worker: one Tune trial is one configuration, and each step is one seed."""
 
 import gc
+import os
+import socket
 import traceback
-from dataclasses import dataclass, field, replace
-from functools import lru_cache
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cache, lru_cache
 from pkgutil import resolve_name
 from typing import Any
 
@@ -13,7 +16,9 @@ from ray import tune
 
 from ids.results import Result
 from sweeps import plugins
+from sweeps.fingerprint import code_version
 from sweeps.plugins import Plugin
+from sweeps.resources import Share
 
 
 @dataclass(frozen=True)
@@ -22,17 +27,15 @@ class Order:
 
     trainer: str
     plugins: tuple[Plugin, ...]
+    code: str
     data: ray.ObjectRef
     config: Any
     seeds: tuple[int, ...]
-    gpu_share: float
+    share: Share
     keep_model: bool = False
 
     def __deepcopy__(self, memo: dict) -> "Order":
         return self  # Tune copies a trial's config several times
-
-    def __repr__(self) -> str:
-        return "order"  # Tune names folders after its configs
 
 
 @dataclass(frozen=True)
@@ -41,16 +44,20 @@ class Outcome:
     device: str
     crashed: bool = False  # by an exception, which another run may not meet
     out_of_memory: bool = False
+    other_code: bool = False  # `ids` was edited after the sweep began, or a node has its own
+    worker: str = field(default_factory=lambda: f"{socket.gethostname()}:{os.getpid()}")
 
 
 class SeedRunner(tune.Trainable):
     @classmethod
     def default_resource_request(cls, config: dict[str, Any]) -> tune.PlacementGroupFactory:
-        return tune.PlacementGroupFactory([{"CPU": 1, "GPU": config["order"].gpu_share}])
+        share: Share = config["order"].share
+        return tune.PlacementGroupFactory([{"CPU": 1, "GPU": share.gpu, "memory": share.memory}])
 
     def setup(self, config: dict[str, Any]) -> None:
         torch.set_num_threads(1)  # sums then run in one order, whatever the machine
         self.reset_config(config)
+        _trainer(self._order.trainer, self._order.plugins)
         gc.freeze()  # or every collection walks the libraries' million objects
 
     def reset_config(self, new_config: dict[str, Any]) -> bool:
@@ -60,26 +67,44 @@ class SeedRunner(tune.Trainable):
 
     def step(self) -> dict[str, Any]:
         outcome = _run(self._order, self._seeds.pop(0))
-        if not self._seeds or outcome.out_of_memory:
-            torch.cuda.empty_cache()  # the card's other trials may need it
-        return {"outcome": outcome, "done": not self._seeds or outcome.out_of_memory}
+        done = not self._seeds or outcome.out_of_memory
+        if done and outcome.device == "cuda":  # the card's other trials may need the memory
+            gc.collect()
+            torch.cuda.empty_cache()
+        return {"outcome": outcome, "done": done}
+
+    def get_auto_filled_metrics(self, *_: Any, **__: Any) -> dict[str, Any]:
+        return {}  # Tune would send the whole order back with every result
 
 
 # The same object for the same data, so that the trainers' own caches recognise it.
 _fetch = lru_cache(maxsize=4)(ray.get)
 
 
+@cache
+def _trainer(name: str, loaded: tuple[Plugin, ...]) -> tuple[Callable[..., list[Result]], str]:
+    """The trainer, and the version of the code as it was just imported."""
+    for plugin in loaded:
+        plugins.load(plugin)
+    return resolve_name(name), code_version(plugin.source for plugin in loaded)
+
+
 def _run(order: Order, seed: int) -> Outcome:
-    device = "cuda" if order.gpu_share and torch.cuda.is_available() else "cpu"
+    device = "cuda" if order.share.gpu and torch.cuda.is_available() else "cpu"
+    train, code = _trainer(order.trainer, order.plugins)
+    if code != order.code:
+        return Outcome(Result(seed), device, other_code=True)
     data = _fetch(order.data)
-    try:  # an exception would cost the warm worker, and Tune would retry it in vain
-        for plugin in order.plugins:
-            plugins.load(plugin)
-        train = resolve_name(order.trainer)
+    try:  # an exception would cost the warm worker, and a retry would meet it again
         (result,) = train(data, order.config, [seed], device, keep_model=order.keep_model)
     except Exception as error:
+        full = isinstance(error, torch.OutOfMemoryError) or any(
+            sign in str(error) for sign in ("CUDA error: out of memory", "_STATUS_ALLOC_FAILED")
+        )
+        if isinstance(error, torch.AcceleratorError) and not full:
+            raise  # this process cannot use the card again
         where = traceback.extract_tb(error.__traceback__)[-1]
         reason = f"{type(error).__name__}: {error} (in {where.name}, line {where.lineno})"
-        crash = Outcome(Result(seed, failure=" ".join(reason.split())), device, crashed=True)
-        return replace(crash, out_of_memory=isinstance(error, torch.OutOfMemoryError))
+        crash = Result(seed, failure=" ".join(reason.split()))
+        return Outcome(crash, device, crashed=True, out_of_memory=full)
     return Outcome(result, device)

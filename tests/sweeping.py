@@ -8,6 +8,7 @@ from pkgutil import resolve_name
 from unittest.mock import patch
 
 from sweeps import sweep
+from sweeps.inputs import data_key
 from sweeps.spec import Spec
 
 PROJECT = Path(__file__).parents[1]
@@ -38,10 +39,10 @@ def run_without_ray(out, study, *data, tracking_uri=None, preset=None, plugins=(
         return sweep.run_sweep(Spec.of(fields), out, tracking_uri=tracking_uri)
 
 
-def _execute_here(schedule, resolved, prepared, *_):
-    train = resolve_name(resolved.study.method.trainer)
+def _execute_here(schedule, inputs, *_):
+    train = resolve_name(inputs.resolved.study.method.trainer)
     while task := schedule.next_task():
-        data = prepared[sweep._data_key(task.job.trial.dataset, task.job.config)]
+        data = inputs.prepared[data_key(task.job.trial.dataset, task.job.config)]
         for result in train(data, task.job.config, task.seeds, keep_model=bool(task.on_model)):
             schedule.record(task, result, "cpu")
-        schedule.end(task, (), None)
+        schedule.end(task, ())

@@ -36,11 +36,16 @@ def run(
     ] = None,
     settings: Set = None,
     plugins: Plugins = None,
-    out: Out = None,
+    out: Annotated[
+        str | None, typer.Option(metavar="DIR", help="Or s3://…; default: a folder in runs/.")
+    ] = None,
     address: Annotated[
         str | None, typer.Option(metavar="RAY", help="A running Ray cluster.")
     ] = None,
     tracking_uri: TrackingUri = None,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Only show the trials, their time and their memory.")
+    ] = False,
 ) -> None:
     """Run a sweep. The same command again resumes it."""
     from sweeps.options import parse_assignments
@@ -57,6 +62,11 @@ def run(
             "plugins": [*base.plugins, *(plugins or [])],
         }
     )
+    if dry_run:
+        from sweeps.dry_run import describe
+
+        typer.echo("\n".join(describe(spec, out, address)))
+        return
     from sweeps.sweep import run_sweep
 
     _show([run_sweep(spec, out, address, tracking_uri)])

@@ -1,0 +1,44 @@
+"""Running under `ray job submit`, whose working directory is an upload that Ray later deletes."""
+
+import os
+import shlex
+import socket
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from ids.errors import InputError
+
+
+def in_job() -> bool:
+    return "RAY_JOB_CONFIG_JSON_ENV_VAR" in os.environ
+
+
+def lasting(path: Path) -> Path:
+    """`path`, or, if Ray would delete it with a job's upload, the same one in a lasting home."""
+    parts = Path(os.path.normpath(path.absolute())).parts
+    if not in_job() or "working_dir_files" not in parts:
+        return path
+    home = os.environ.get("SWEEPS_HOME") or Path.home() / "ids-sweeps"
+    return Path(home, *parts[parts.index("working_dir_files") + 2 :])
+
+
+def how_to_fetch(folder: Path) -> str:
+    host, path = socket.gethostname(), shlex.quote(str(folder.absolute()))
+    command = f"scp -r {host}:{path} ."
+    if "KUBERNETES_SERVICE_HOST" in os.environ:
+        command = f"kubectl cp {host}:{path} {shlex.quote(folder.name)}"
+    return f"The results stay on {host}. To fetch them: {command}"
+
+
+@contextmanager
+def explaining_missing_files() -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        if in_job() and "working_dir_files" in str(error) and "no such file" in str(error):
+            raise InputError(
+                f"{error}. A job's upload leaves out what git ignores: name a path on the head "
+                "node, or on s3://"
+            ) from None
+        raise
