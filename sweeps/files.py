@@ -13,6 +13,7 @@ def replacing(path: Path) -> Iterator[Path]:
     """Yields a scratch path, which becomes `path` if the block ends well."""
     path.parent.mkdir(parents=True, exist_ok=True)
     scratch = path.with_name(f".{os.getpid()}-{path.name}")
+    scratch.unlink(missing_ok=True)  # of a killed process: in a container, ids repeat
     try:
         yield scratch
         with scratch.open("r+b") as file:  # or a power cut could leave `path` empty

@@ -7,7 +7,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from tempfile import mkdtemp
 from typing import Any
 from unittest.mock import patch
 
@@ -15,6 +15,7 @@ import ids
 import sweeps
 from ids.errors import InputError
 from ids.flows.reading.parts import public
+from sweeps import janitor
 from sweeps.datasets import cache_folder
 from sweeps.jobs import in_job
 from sweeps.offline import forbid_reports
@@ -54,11 +55,12 @@ def ray_session(
     os.environ["RAY_ENABLE_UV_RUN_RUNTIME_ENV"] = "0"
     # Socket paths are limited to 107 bytes, which a scheduler's TMPDIR can exceed by itself.
     short = "/tmp" if sys.platform != "win32" else None
-    with TemporaryDirectory(prefix="sweeps-", dir=short, ignore_cleanup_errors=True) as scratch:
+    scratch = Path(mkdtemp(prefix="sweeps-", dir=short))
+    with janitor.watching(scratch):
         import ray
 
         if ray.is_initialized():  # by the caller's program, which then also ends it
-            yield Hardware.of_cluster(options), Path(scratch)
+            yield Hardware.of_cluster(options), scratch
             return
         try:
             if address:
@@ -66,8 +68,8 @@ def ray_session(
                 hardware = Hardware.of_cluster(options)
             else:
                 hardware = Hardware.local(options, needs)
-                _start_local(Path(scratch), hardware, needs)
-            yield hardware, Path(scratch)
+                _start_local(scratch, hardware, needs)
+            yield hardware, scratch
         finally:
             ray.shutdown()
 

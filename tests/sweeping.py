@@ -7,9 +7,14 @@ from pathlib import Path
 from pkgutil import resolve_name
 from unittest.mock import patch
 
-from sweeps import sweep
+import pandas as pd
+import pytest
+
+from sweeps import mlflow_store, sweep
+from sweeps.folder import SweepFolder
 from sweeps.inputs import data_key
 from sweeps.spec import Spec
+from sweeps.tracking import PARENT_TAG, SWEEP_TAG, TRIAL_TAG, search_all
 
 PROJECT = Path(__file__).parents[1]
 COMMAND = [sys.executable, "-m", "sweeps"]
@@ -37,6 +42,25 @@ def run_without_ray(out, study, *data, tracking_uri=None, preset=None, plugins=(
         patch.object(sweep, "Tracker", **({"new": sweep.Tracker} if tracking_uri else {})),
     ):
         return sweep.run_sweep(Spec.of(fields), out, tracking_uri=tracking_uri)
+
+
+def assert_one_run_a_trial(tracking_uri, folder):
+    """And that each shows its trial's F1, and that none is left running, deleted ones included."""
+    from mlflow.entities import ViewType
+
+    client, folder = mlflow_store.open_client(tracking_uri), SweepFolder(folder)
+    experiments = [experiment.experiment_id for experiment in client.search_experiments()]
+    (parent,) = search_all(client, experiments, f"tags.`{SWEEP_TAG}` = '{folder.recorded().id}'")
+    family = f"tags.`{PARENT_TAG}` = '{parent.info.run_id}'"
+    runs = list(search_all(client, experiments, family))
+    assert sorted(run.data.tags[TRIAL_TAG] for run in runs) == sorted(
+        t.key for t in folder.trials()
+    )
+    assert {run.info.status for run in (parent, *runs)} == {"FINISHED"}
+    assert not client.search_runs(experiments, f"{family} and status = 'RUNNING'", ViewType.ALL)
+    means = pd.read_csv(folder.path / "results.csv").groupby("trial")["f1"].mean()
+    for run in runs:
+        assert run.data.metrics["f1"] == pytest.approx(means[run.data.tags[TRIAL_TAG]])
 
 
 def _execute_here(schedule, inputs, *_):
