@@ -39,7 +39,9 @@ def run_without_ray(out, study, *data, tracking_uri=None, preset=None, plugins=(
     fields = {"study": study, "data": data, "preset": preset, "plugins": plugins, "set": settings}
     with (
         patch.object(sweep, "_execute", _execute_here),
-        patch.object(sweep, "Tracker", **({"new": sweep.Tracker} if tracking_uri else {})),
+        patch.object(
+            sweep, "Tracker", **({"new": sweep.Tracker} if tracking_uri is not None else {})
+        ),
     ):
         return sweep.run_sweep(Spec.of(fields), out, tracking_uri=tracking_uri)
 

@@ -1,0 +1,42 @@
+from types import SimpleNamespace
+
+from typer.testing import CliRunner
+
+from ids.contrastive import trainer
+from sweeps import dry_run
+from sweeps.cli import app
+from tests.sweeping import run_without_ray
+
+SETTINGS = {"positive": "identity", "negative": "drop-nodes", "workers": 2, "device": "cpu"}
+
+
+def dry(data, **settings):
+    options = [f"--set={key}={value}" for key, value in (SETTINGS | settings).items()]
+    command = ["run", "augmentations", str(data), "--out=out", "--dry-run", *options]
+    return CliRunner().invoke(app, command, catch_exceptions=False).stdout
+
+
+def test_it_counts_trials_extrapolates_their_time_and_writes_nothing(
+    flows_file, tmp_path, monkeypatch
+):
+    clock = SimpleNamespace(now=0.0)
+
+    def train(data, config, *_):
+        clock.now += 10 + 0.1 * (config.described()["epochs"] or 0)
+
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(trainer, "train", train)
+    monkeypatch.setattr(dry_run, "time", SimpleNamespace(perf_counter=lambda: clock.now))
+    output = dry(flows_file, seeds=3, epochs=1001)
+    assert "Trials: 6 (2 candidates, 4 controls)\n  identity / perm-all-edges\n" in output
+    assert "Resources: 2 trials at a time" in output
+    assert "GiB in all" in output
+    assert "Time: about 0:06:31" in output  # 3 × (2 × 110.1 s + 4 × 10 s) on two workers
+    assert not list(tmp_path.iterdir())
+
+
+def test_it_leaves_out_the_results_that_are_there(flows_file, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    run_without_ray(tmp_path / "out", "augmentations", flows_file, seeds=1, epochs=2, **SETTINGS)
+    assert "Results: 18, of which 12 are still to run" in dry(flows_file, seeds=3, epochs=2)
+    assert "Time:" not in dry(flows_file, seeds=1, epochs=2)
