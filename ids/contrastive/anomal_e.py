@@ -18,23 +18,23 @@ class EGraphSAGEConv(MessagePassing):
     def __init__(self, features: int, width: int, first: bool, generator: torch.Generator) -> None:
         super().__init__(aggr="sum")
         node_inputs = features if first else 2 * width
-        weight = torch.empty(width, node_inputs + features)
+        # Kept as Wᵀ, whose gradient is the quicker product when there are many hosts.
+        weight = torch.empty(node_inputs + features, width)
         nn.init.xavier_uniform_(weight, nn.init.calculate_gain("relu"), generator)
-        self.node_weight = nn.Parameter(weight[:, :node_inputs].clone())
-        self.edge_weight = nn.Parameter(weight[:, node_inputs:].clone())
-        self.bias = _uniform((width,), weight.shape[1], generator)
+        self.node_weight = nn.Parameter(weight[:node_inputs].clone())
+        self.edge_weight = nn.Parameter(weight[node_inputs:].clone())
+        self.bias = _uniform((width,), len(weight), generator)
 
     def forward(self, view: View, h: Tensor | None) -> Tensor:
         if h is None:  # all ones, so their part is one more bias
-            return linear(view.means, self.edge_weight, self.node_weight.sum(1) + self.bias).relu_()
-        incoming = view.degrees[1].index_select(0, view.pairs[1])
-        share = view.weights / incoming.where(incoming > 0, 1)
-        neighbours = self.propagate(view.pairs, h=h, share=share)
-        nodes = linear(torch.cat([h, neighbours], dim=1), self.node_weight, self.bias)
-        return torch.addmm(nodes, view.means, self.edge_weight.T).relu_()
+            nodes = self.node_weight.sum(0) + self.bias
+        else:
+            neighbours = self.propagate(view.mean_of_neighbours(), h=h)
+            nodes = torch.addmm(self.bias, torch.cat([h, neighbours], dim=1), self.node_weight)
+        return torch.addmm(nodes, view.means, self.edge_weight).relu_()
 
-    def message(self, h_j: Tensor, share: Tensor) -> Tensor:
-        return h_j * share[:, None]
+    def message_and_aggregate(self, edge_index: Tensor, h: Tensor) -> Tensor:
+        return torch.sparse.mm(edge_index, h)
 
 
 class EGraphSAGE(nn.Module):
@@ -67,21 +67,46 @@ class DeepGraphInfomax(nn.Module):
         self.encoder = encoder
         size = len(encoder.pair_bias)
         self.discriminator = _uniform((size, size), size, generator)  # D
+        self._layer_weights = list(encoder.layers.parameters())
 
-    def forward(self, positive: View, negative: View) -> Tensor:
-        """Mean cross-entropy of the positive edges against 1, plus the negative ones against 0."""
-        w_e, b_e = self.encoder.pair_weight, self.encoder.pair_bias
-        h_positive, h_negative = self.encoder(positive), self.encoder(negative)
-        summary = torch.addmv(b_e, w_e, (positive.degrees @ h_positive).flatten()).sigmoid()
-        probe = self.discriminator @ summary  # an edge's logit is z · probe
-        a_b, c = (probe @ w_e).view(2, -1), probe @ b_e
+    def forward(self, positive: View, negative: View) -> tuple[Tensor, list[Tensor]]:
+        """The loss, and its gradients in the order of `parameters()`."""
+        both = positive.beside(negative)
+        h = self.encoder(both)
+        head = self.discriminator, self.encoder.pair_weight, self.encoder.pair_bias
+        with torch.no_grad():
+            loss, d_h, d_head = _infomax(h, both, positive, *head)
+        d_layers = torch.autograd.grad(h, self._layer_weights, d_h)
+        return loss, [*d_head, *(d.contiguous() for d in d_layers)]  # as fused Adam assumes
 
-        def logits(view: View, h: Tensor) -> Tensor:
-            return linear(a_b, h).gather(1, view.pairs).sum(0) + c
 
-        return positive.weights @ softplus(-logits(positive, h_positive), threshold=40) + (
-            negative.weights @ softplus(logits(negative, h_negative), threshold=40)
-        )
+def _infomax(
+    h: Tensor, both: View, positive: View, discriminator: Tensor, w_e: Tensor, b_e: Tensor
+) -> tuple[Tensor, Tensor, tuple[Tensor, ...]]:
+    """Mean cross-entropy of the positive edges against 1, plus that of the negative against 0.
+
+    The gradients (d_x is ∂loss/∂x) are written out: all are of rank 1 or 2, and autograd takes
+    twice as long by building each term as a full matrix.
+    """
+    hosts, pairs = len(positive.means), len(positive.weights)  # the positive ones come first
+    pooled = (positive.degrees @ h[:hosts]).view(-1)
+    summary = torch.addmv(b_e, w_e, pooled).sigmoid_()  # s = σ(mean of z)
+    probe = discriminator @ summary  # an edge's logit is z · D s
+    a_b, c = (probe @ w_e).view(2, -1), probe @ b_e
+    errors = (a_b @ h.T).gather(1, both.pairs).sum(0).add_(c)
+    errors[:pairs].neg_()
+    loss = both.weights @ softplus(errors, threshold=40)
+
+    d_logits = errors.sigmoid_().mul_(both.weights)
+    d_logits[:pairs].neg_()
+    d_ends = torch.zeros_like(both.degrees).scatter_add_(1, both.pairs, d_logits.expand(2, -1))
+    d_a_b, d_c = (d_ends @ h).view(-1), d_logits.sum()
+    d_probe = torch.addmv(d_c * b_e, w_e, d_a_b)
+    d_mean = (d_probe @ discriminator).mul_(summary.addcmul(summary, summary, value=-1))
+    d_h = d_ends.T @ a_b
+    d_h[:hosts].addmm_(positive.degrees.T, (d_mean @ w_e).view(2, -1))
+    d_w_e = torch.stack([probe, d_mean]).T @ torch.stack([d_a_b, pooled])
+    return loss, d_h, (torch.outer(d_probe, summary), d_w_e, d_mean.addcmul(probe, d_c))
 
 
 def _uniform(shape: tuple[int, ...], fan_in: int, generator: torch.Generator) -> nn.Parameter:

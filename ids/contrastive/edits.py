@@ -12,8 +12,8 @@ import torch
 from torch import Tensor
 
 from ids.contrastive.draws import Draws
-from ids.contrastive.graph import HostGraph, View
-from ids.contrastive.kernels import count, sum_rows
+from ids.contrastive.graph import HostGraph, View, means_of
+from ids.contrastive.kernels import add_rows, count, sum_rows
 from ids.errors import InputError
 
 
@@ -41,8 +41,8 @@ class Shuffle:
     def view(self, graph: HostGraph, draws: Draws) -> View:
         rows, hosts = _among(graph.edge_row, self.edges), _among(graph.destination, self.edges)
         # Shuffling the receivers instead of the rows reads the features in memory order.
-        dealt = sum_rows(graph.features, rows, draws.shuffled(hosts), graph.hosts)
-        return _with_features(graph, _sums_without(graph, self.edges) + dealt)
+        sums = _sums_without(graph, self.edges)
+        return _with_features(graph, add_rows(sums, graph.features, rows, draws.shuffled(hosts)))
 
     def graph(self, graph: HostGraph, draws: Draws) -> HostGraph:
         edges = _among(_numbers(graph.edges, graph), self.edges)
@@ -58,11 +58,10 @@ class Mask:
 
     def view(self, graph: HostGraph, draws: Draws) -> View:
         if self.edges is None:
-            masked = graph.in_degree
-        else:
-            masked = count(_among(graph.destination, self.edges), graph.hosts)
-        noise = draws.noise_sums(masked, graph.width)
-        return _with_features(graph, _sums_without(graph, self.edges) + noise)
+            return _with_features(graph, draws.noise_sums(graph.in_degree, graph.width))
+        masked = count(_among(graph.destination, self.edges), graph.hosts)
+        kept = _sums_without(graph, self.edges).to(graph.features.dtype)
+        return _with_features(graph, kept.add_(draws.noise_sums(masked, graph.width)))
 
     def graph(self, graph: HostGraph, draws: Draws) -> HostGraph:
         edges = _among(_numbers(graph.edges, graph), self.edges)
@@ -113,12 +112,12 @@ class Add:
 
     def view(self, graph: HostGraph, draws: Draws) -> View:
         hosts = graph.hosts + self.new_hosts
+        sums = torch.cat([graph.host_sums, graph.host_sums.new_zeros(self.new_hosts, graph.width)])
         if self.copied is None:
-            sums = draws.noise_sums(count(self.destination, hosts), graph.width).double()
+            sums = sums.to(graph.features.dtype)
+            sums += draws.noise_sums(count(self.destination, hosts), graph.width)
         else:
-            rows = _among(graph.edge_row, self.copied)
-            sums = sum_rows(graph.features, rows, self.destination, hosts)
-        sums[: graph.hosts] += graph.host_sums
+            add_rows(sums, graph.features, _among(graph.edge_row, self.copied), self.destination)
         if hosts**2 <= len(self.source):  # few hosts: count the new edges of every possible pair
             counts = count(self.source * hosts + self.destination, hosts**2)
             counts.index_add_(0, graph.pairs[0] * hosts + graph.pairs[1], graph.pair_counts)
@@ -180,15 +179,14 @@ def _numbers(size: int, graph: HostGraph) -> Tensor:
 def _sums_without(graph: HostGraph, edges: Tensor | None) -> Tensor:
     """Each host's sum of incoming features, less those of `edges` (all, if None)."""
     if edges is None:
-        return graph.host_sums.new_zeros(())
+        return torch.zeros_like(graph.host_sums)
     rows, hosts = _among(graph.edge_row, edges), _among(graph.destination, edges)
-    return graph.host_sums - sum_rows(graph.features, rows, hosts, graph.hosts)
+    return add_rows(graph.host_sums.clone(), graph.features, rows, hosts, sign=-1)
 
 
 def _with_features(graph: HostGraph, sums: Tensor) -> View:
     """The graph's own edges, carrying other features."""
-    means = sums.to(graph.features.dtype) / graph.in_degree.clamp(min=1)[:, None]
-    return replace(graph.view, means=means)
+    return replace(graph.view, means=means_of(sums, graph.in_degree, graph.features.dtype))
 
 
 def _with_noise_rows(graph: HostGraph, rows: int, draws: Draws) -> tuple[Tensor, Tensor]:

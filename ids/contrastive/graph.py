@@ -26,8 +26,26 @@ class View:
         """From each host's sum of incoming features and each pair's number of edges."""
         degrees = counts.new_zeros(2, len(sums)).scatter_add_(1, pairs, counts.expand(2, -1))
         edges = counts.sum().clamp(min=1).to(dtype)
-        means = sums.to(dtype) / degrees[1].clamp(min=1)[:, None]
-        return cls(means, pairs, counts / edges, degrees / edges)
+        return cls(means_of(sums, degrees[1], dtype), pairs, counts / edges, degrees / edges)
+
+    def beside(self, other: "View") -> "View":
+        """Both as one graph with no edge between them, so that one pass encodes the two."""
+        return View(
+            torch.cat([self.means, other.means]),
+            torch.cat([self.pairs, other.pairs + len(self.means)], dim=1),
+            torch.cat([self.weights, other.weights]),
+            torch.cat([self.degrees, other.degrees], dim=1),
+        )
+
+    def mean_of_neighbours(self) -> Tensor:
+        """The sparse [hosts, hosts] matrix that averages over each host's incoming edges."""
+        incoming = self.degrees[1].index_select(0, self.pairs[1])
+        shares, size = self.weights / incoming.where(incoming > 0, 1), (len(self.means),) * 2
+        return torch.sparse_coo_tensor(self.pairs.flip(0), shares, size, check_invariants=False)
+
+
+def means_of(sums: Tensor, counts: Tensor, dtype: torch.dtype) -> Tensor:
+    return sums.to(dtype, copy=True).mul_(counts.clamp(min=1).to(dtype).reciprocal_()[:, None])
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,19 +11,22 @@ from numpy import uint64
 from torch import Tensor
 
 _GPU_BLOCK_ROWS = 1 << 20
-_ROWS_AHEAD = 64
+_ROWS_AHEAD = 48
+_CACHE_BYTES = 1 << 19
 
 
 def sum_rows(x: Tensor, rows: Tensor, segments: Tensor, size: int) -> Tensor:
-    """out[segments[i]] += x[rows[i]]. In float64: a busy host sums millions of rows."""
-    out = x.new_zeros((size, x.shape[1]), dtype=torch.float64)
+    return add_rows(x.new_zeros((size, x.shape[1]), dtype=torch.float64), x, rows, segments)
+
+
+def add_rows(out: Tensor, x: Tensor, rows: Tensor, segments: Tensor, sign: int = 1) -> Tensor:
+    """out[segments[i]] += sign · x[rows[i]]. `out` is float64: a busy host sums millions."""
     if x.is_cpu:
-        _add_rows(out.numpy(), x.contiguous().numpy(), rows.numpy(), segments.numpy())
+        _add_rows(out.numpy(), x.contiguous().numpy(), rows.numpy(), segments.numpy(), float(sign))
         return out
-    for some, into in zip(
-        rows.split(_GPU_BLOCK_ROWS), segments.split(_GPU_BLOCK_ROWS), strict=True
-    ):
-        out.index_add_(0, into, x.index_select(0, some).double())
+    for start in range(0, len(rows), _GPU_BLOCK_ROWS):
+        block = slice(start, start + _GPU_BLOCK_ROWS)
+        out.index_add_(0, segments[block], x.index_select(0, rows[block]).double(), alpha=sign)
     return out
 
 
@@ -51,17 +54,27 @@ def _prefetch(typing_context: Any, array: Any, index: Any) -> Any:
     return types.void(array, index), emit
 
 
-@njit(cache=True)
-def _add_rows(out: np.ndarray, x: np.ndarray, rows: np.ndarray, segments: np.ndarray) -> None:
+@njit(cache=True, fastmath={"contract"})
+def _add_rows(
+    out: np.ndarray, x: np.ndarray, rows: np.ndarray, segments: np.ndarray, sign: float
+) -> None:
     sums, values, width = out.reshape(-1), x.reshape(-1), x.shape[1]
+    far = out.nbytes > _CACHE_BYTES
     for i in range(len(rows)):
         # Waiting for scattered rows would take five times as long as adding them.
-        ahead = rows[min(i + _ROWS_AHEAD, len(rows) - 1)] * width
-        for j in range(0, width + 15, 16):
-            _prefetch(values, ahead + j)  # type: ignore[call-arg]
+        ahead = min(i + _ROWS_AHEAD, len(rows) - 1)
+        _prefetch_row(values, rows[ahead] * width, width, 16)
+        if far:
+            _prefetch_row(sums, segments[ahead] * width, width, 8)
         into, start = uint64(segments[i] * width), uint64(rows[i] * width)
         for j in range(width):
-            sums[into + uint64(j)] += values[start + uint64(j)]
+            sums[into + uint64(j)] += sign * values[start + uint64(j)]
+
+
+@njit(cache=True, inline="always")
+def _prefetch_row(array: np.ndarray, start: int, width: int, in_a_cache_line: int) -> None:
+    for j in range(0, width + in_a_cache_line - 1, in_a_cache_line):
+        _prefetch(array, start + j)  # type: ignore[call-arg]
 
 
 @njit(cache=True)

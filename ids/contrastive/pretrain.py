@@ -57,8 +57,7 @@ def minimise(
     losses = weights[0].new_empty(epochs)
     lowest = weights[0].new_full((), torch.inf)
     for epoch, (positive, negative) in enumerate(views):
-        loss = model(positive, negative)
-        gradients = list(torch.autograd.grad(loss, weights))
+        loss, gradients = model(positive, negative)
         with torch.no_grad():
             losses[epoch] = loss
             if keep_lowest:  # without an `if` on the loss, which would wait for a GPU

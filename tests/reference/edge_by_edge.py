@@ -1,5 +1,7 @@
-"""Anomal-E as the paper writes it, with an embedding for every edge. An oracle, and the benchmarks'
-baseline: vectorised, and sharing nothing with `ids` but the source of random draws."""
+"""Anomal-E as the paper writes it, with an embedding for every edge.
+
+An oracle, and the benchmarks' baseline. It shares nothing with `ids` but the random draws.
+"""
 
 from dataclasses import dataclass, replace
 
@@ -76,7 +78,7 @@ def embed(weights, graph):
     layer = 0
     while (prefix := f"encoder.layers.{layer}.") + "bias" in weights:
         messages = torch.cat([h[graph.source], graph.features], 1) if layer else graph.features
-        w = torch.cat([weights[prefix + "node_weight"], weights[prefix + "edge_weight"]], 1)
+        w = torch.cat([weights[prefix + "node_weight"], weights[prefix + "edge_weight"]]).T
         h = linear(
             torch.cat([h, mean_over_incoming(messages)], 1), w, weights[prefix + "bias"]
         ).relu()

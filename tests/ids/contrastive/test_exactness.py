@@ -70,10 +70,10 @@ def model_of(seed, depth=1):
 
 def assert_same_loss_and_gradients(model, positives, negatives):
     weights = dict(model.named_parameters())
-    fast = model(positives[0], negatives[0])
+    loss, gradients = model(positives[0], negatives[0])
     plain = edge_by_edge.loss(weights, positives[1], negatives[1])
-    gradients = [torch.autograd.grad(loss, list(weights.values())) for loss in (fast, plain)]
-    torch.testing.assert_close((fast, *gradients[0]), (plain, *gradients[1]), rtol=0, atol=1e-9)
+    expected = torch.autograd.grad(plain, list(weights.values()))
+    torch.testing.assert_close((loss, *gradients), (plain, *expected), rtol=0, atol=1e-9)
 
 
 @pytest.mark.parametrize("name", PUBLISHED)

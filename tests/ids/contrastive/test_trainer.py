@@ -147,8 +147,8 @@ def test_a_gpu_computes_the_loss_that_the_cpu_does(data, name):
         graph.view.means.cpu(), data.train.graph(torch.device("cpu")).view.means
     )
     model = initial_model(graph.width, QUICK, 0)
-    expected = model(*on_cpu)
-    torch.testing.assert_close(model.to(gpu)(*views).cpu(), expected, rtol=1e-4, atol=1e-5)
+    expected = model(*on_cpu)[0]
+    torch.testing.assert_close(model.to(gpu)(*views)[0].cpu(), expected, rtol=1e-4, atol=1e-5)
 
 
 @needs_gpu
