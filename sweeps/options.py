@@ -23,6 +23,7 @@ class SweepOptions(Checked):
         between(0, 10**7),
         "sweep",
     )
+    search_seed: int = setting(0, "fixes a search's proposals", between(0, 2**32 - 1), "sweep")
     finalists: int = setting(
         5, "configurations that a search confirms on fresh seeds", between(1, 1000), "sweep"
     )

@@ -22,7 +22,7 @@ _WHAT_IT_ISOLATES = {
 
 def findings(results: "Results", dataset: str) -> list[str]:
     return [
-        *_against_controls(results, dataset),
+        *against_controls(results, dataset),
         *_claims(results, dataset),
         *(_carry_over(results) if dataset == results.datasets[-1] else ()),
     ]
@@ -41,7 +41,7 @@ def winners_controls(results: "Results", dataset: str) -> pd.DataFrame:
     return controls[controls["trial"].map(shares).astype(bool)].set_index("control")
 
 
-def _against_controls(results: "Results", dataset: str) -> list[str]:
+def against_controls(results: "Results", dataset: str) -> list[str]:
     candidates, controls = results.finished(dataset), winners_controls(results, dataset)
     winner, f1 = candidates.iloc[0], by_seed(results.rows_of(dataset), "f1")
     lines = []

@@ -19,30 +19,26 @@ def verdict(results: "Results", dataset: str) -> list[str]:
     seeds = f"mean of {results.seeds} seeds" if results.seeds > 1 else "one seed"
     lines = [
         f"Best on validation: {winner['name']}, with test macro F1 {winner['f1']:.3f} ({seeds}).",
-        *_against_baseline(results, dataset, candidates),
+        *against_baseline(results, dataset, candidates),
         *_test_set_noise(results, dataset, winner),
         *results.study.findings(results, dataset),
     ]
     settings = results.trials[winner["trial"]].settings
     if settings["protocol"] == "paper":
-        lines.append(
-            f"The published protocol flatters these figures: {results.study.method.paper_leaks}."
-        )
+        lines.append(f"The published protocol flatters: {results.study.method.paper_leaks}.")
     elif settings.get("features") == "paper":
-        lines.append(
-            "Its features encode categories with the training labels: it is not label-free."
-        )
+        lines.append("Its features encode categories with the training labels.")
     return lines
 
 
-def _against_baseline(results: "Results", dataset: str, candidates: pd.DataFrame) -> list[str]:
+def against_baseline(results: "Results", dataset: str, candidates: pd.DataFrame) -> list[str]:
     winner, effect = candidates.iloc[0], results.study.method.effect
     comparison = results.comparison(dataset)
     if comparison is None:
         return ["One seed cannot tell a difference from noise."] * (results.seeds == 1)
     gain, low, high = (winner[effect.column + end] for end in ("", "_low", "_high"))
     if results.trials[winner["trial"]].baseline == winner["trial"]:
-        first = "It is the baseline: nothing beat that on validation."
+        first = "It is its own baseline: no variation of it did better on validation."
     elif pd.isna(low):
         first = "Its baseline has failed seeds, so the two cannot be compared."
     else:

@@ -63,4 +63,5 @@ class Study:
     # Plain sentences about one dataset, to follow the verdict that every study gets.
     findings: Callable[["Results", str], list[str]]
     plan: Callable[["Planner"], Iterator["Job | None"]] = _grid
-    searched: tuple[str, ...] = ()  # settings that the plan chooses unless the user sets them
+    # The values that the plan chooses among, for each setting that the user does not set.
+    searched: Mapping[str, Sequence[Any]] = field(default_factory=dict)

@@ -1,0 +1,86 @@
+import json
+
+import pandas as pd
+import pytest
+
+from ids.contrastive import trainer
+from ids.flows.simulate import Traffic
+from ids.results import Result
+from sweeps.analysis.searches import explored, importance, pareto_front
+from sweeps.analysis.verdict import verdict
+from sweeps.search import RACING_SEEDS
+from tests.sweeping import run_without_ray
+
+QUICK = {"epochs": 3, "width": 8, "seeds": 2, "finalists": 2}
+
+
+@pytest.fixture
+def landscape(monkeypatch):
+    """A made-up trainer. Validation likes PCA, most of all when pooled; the test set disagrees."""
+    real = trainer.train
+
+    def train(data, config, seeds, keep_model=False):
+        if keep_model:
+            return real(data, config, seeds, keep_model=True)
+        score = 0.5 + 0.3 * (config.detector == "pca") + 0.1 * (config.pooling == "pair")
+        metrics = {"val_f1": score, "f1": 1.3 - score, "pr_auc": 0.5}
+        return [Result(seed, metrics, seconds=1.0) for seed in seeds]
+
+    monkeypatch.setattr(trainer, "train", train)
+
+
+def journal_of(results):
+    lines = map(json.loads, results.folder.journal_file.read_text().splitlines())
+    return [(line["record"]["trial"], line["record"]["seed"]) for line in lines]
+
+
+def test_a_search_climbs_on_validation_and_confirms_on_fresh_seeds(tmp_path, flows_file, landscape):
+    results = run_without_ray(tmp_path, "search", flows_file, trials=60, **QUICK)
+    tried, winner = explored(results, "flows"), results.winner("flows")
+    assert len(tried) == len(tried.drop_duplicates()) == 60
+    assert (tried["detector"][20:] == "pca").mean() > 0.5
+    assert (winner.settings["detector"], winner.settings["pooling"]) == ("pca", "pair")
+    assert importance(results, "flows").index[0] == "detector"
+    assert set(results.rows.query("status == 'ok'")["seed"]) == {0, 1}
+    pruned = results.rows.query("status == 'pruned'").groupby("trial")["seed"].agg(tuple)
+    assert set(pruned) == {RACING_SEEDS[:1], RACING_SEEDS}
+    assert "the search gained -40.0" in " ".join(verdict(results, "flows"))
+
+
+def test_a_search_resumes_and_widens_without_repeating(tmp_path, flows_file, landscape):
+    whole = run_without_ray(tmp_path / "whole", "search", flows_file, trials=24, **QUICK)
+    run_without_ray(tmp_path / "steps", "search", flows_file, trials=14, **QUICK)
+    journal = tmp_path / "steps" / "journal.jsonl"
+    journal.write_text("".join(journal.read_text().splitlines(keepends=True)[:12]))
+    steps = run_without_ray(tmp_path / "steps", "search", flows_file, trials=24, **QUICK)
+    pd.testing.assert_frame_equal(steps.summary, whole.summary)
+    assert sorted(journal_of(steps)) == sorted(set(journal_of(whole)))
+
+
+def test_a_search_keeps_to_a_budget_of_time(tmp_path, flows_file, landscape):
+    results = run_without_ray(tmp_path, "search", flows_file, train_minutes=1, **QUICK)
+    comparisons = results.rows.query("role == 'control'")
+    assert 50 <= len(journal_of(results)) - len(comparisons) <= 63
+
+
+def test_a_small_space_is_exhausted_and_the_users_values_bound_it(tmp_path, flows_file):
+    fixed = {"sees": "flow", "features": "standard", "pooling": ["none", "pair"]}
+    results = run_without_ray(
+        tmp_path, "search", flows_file, detector=["pca", "hbos"], **fixed, **QUICK
+    )
+    assert len(explored(results, "flows")) == 4
+    assert "The encoder adds nothing" in " ".join(verdict(results, "flows"))
+
+
+def test_replay_search_gives_the_pareto_front(tmp_path):
+    tasks = [
+        Traffic(1500, period=period).write_csv(tmp_path / f"{period}.csv") for period in (1, 2)
+    ]
+    settings = {"trials": 12, "epochs": 15, "width": 8, "seeds": 2, "buffer": [4, 20, 100]}
+    results = run_without_ray(tmp_path / "out", "replay-search", *tasks, **settings)
+    finalists, front = results.finished("1 then 2"), pareto_front(results, "1 then 2")
+    assert set(finalists["buffer"]) == {4, 20, 100}
+    assert front["buffer"].is_monotonic_increasing and front["val_f1"].is_monotonic_increasing
+    for finalist in finalists.itertuples():
+        assert front[front["buffer"] <= finalist.buffer]["val_f1"].max() >= finalist.val_f1 - 1e-9
+    assert (tmp_path / "out" / "figures" / "pareto.png").exists()

@@ -1,0 +1,105 @@
+"""The verdict's error rates, on simulated results whose truth is known."""
+
+from types import SimpleNamespace
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+
+from sweeps.analysis.statistics import Noise, critical_value
+from sweeps.analysis.summary import compare, summarise
+from sweeps.analysis.verdict import against_baseline
+from sweeps.studies.contrastive import CONTRASTIVE
+
+DEVIATION = 0.02
+NAMES = [f"t{index:03}" for index in range(100)]
+BASELINES = dict.fromkeys(NAMES, NAMES[0])
+
+
+def simulated_f1(rng, planted=0.0, seeds=5):
+    """[100 configurations, seeds]. The first is the baseline, and the last has the planted gain."""
+    f1 = 0.85 + rng.normal(0, 0.02, seeds) + rng.normal(0, DEVIATION, (len(NAMES), seeds))
+    f1[-1] += planted * DEVIATION
+    return f1
+
+
+def as_rows(f1):
+    seeds = f1.shape[1]
+    fixed = {"status": "ok", "reason": None, "role": "candidate", "device": "cpu", "seconds": 1.0}
+    # The hardest case for honesty: validation picks the very configuration that test luck favours.
+    scores = {"val_f1": f1.ravel(), "f1": f1.ravel()}
+    scores["f1_gain"] = CONTRASTIVE.effect.of(f1, f1[0]).ravel()
+    keys = {"trial": np.repeat(NAMES, seeds), "seed": np.tile(range(seeds), len(NAMES))}
+    return pd.DataFrame(keys | fixed | scores)
+
+
+def summary_of(rows):
+    return summarise(rows, ["val_f1", "f1", "f1_gain"], "f1_gain", 5, BASELINES)
+
+
+def named_winner(f1):
+    """The configuration that the verdict calls better than the baseline, if any."""
+    rows = as_rows(f1)
+    summary = summary_of(rows)
+    results = SimpleNamespace(
+        study=SimpleNamespace(method=CONTRASTIVE),
+        trials={name: SimpleNamespace(baseline=NAMES[0]) for name in NAMES},
+        comparison=lambda _: compare(rows, "f1_gain", BASELINES),
+    )
+    return summary["trial"][0] if "is better" in against_baseline(results, "", summary)[0] else None
+
+
+def test_with_no_true_difference_a_false_winner_is_rare():
+    rng = np.random.default_rng(0)
+    assert np.mean([named_winner(simulated_f1(rng)) is not None for _ in range(400)]) <= 0.05
+
+
+def test_a_gain_of_three_deviations_is_found():
+    rng = np.random.default_rng(1)
+    assert np.mean([named_winner(simulated_f1(rng, 3)) == NAMES[-1] for _ in range(150)]) >= 0.8
+
+
+def test_the_intervals_hold_together_and_the_best_is_among_the_tied():
+    rng, covered, tied = np.random.default_rng(2), [], []
+    for _ in range(2000):
+        f1 = simulated_f1(rng)
+        means, noise = f1.mean(axis=1), Noise.pooled([f1])
+        covered.append(np.abs(means - means[0]).max() <= noise.margin(99))
+        tied.append(means[0] >= means.max() - noise.margin(99, two_sided=False))
+    assert np.mean(covered) == pytest.approx(0.95, abs=0.015)
+    assert np.mean(tied) == pytest.approx(0.95, abs=0.015)
+    summary = summary_of(as_rows(simulated_f1(rng, planted=8)))
+    assert summary.loc[summary["tied_with_best"], "trial"].tolist() == [NAMES[-1]]
+
+
+@pytest.mark.parametrize("freedom", [1, 4, 396])
+def test_one_comparison_is_students_test(freedom):
+    assert critical_value(1, freedom, 0.05, True) == pytest.approx(
+        stats.t.isf(0.025, freedom), 0.01
+    )
+
+
+def test_the_critical_value_is_dunnetts():
+    samples = np.random.default_rng(0).normal(size=(8, 5))
+    interval = stats.dunnett(*samples[1:], control=samples[0], rng=0).confidence_interval()
+    error = np.sqrt(samples.var(axis=1, ddof=1).mean() * 2 / 5)
+    expected = (interval.high - interval.low)[0] / 2 / error
+    assert critical_value(7, 32, 0.05, True) == pytest.approx(expected, rel=0.005)
+
+
+def test_the_advised_number_of_seeds_has_the_promised_power():
+    rng = np.random.default_rng(3)
+    seeds = Noise(DEVIATION, 396, 5).seeds_to_detect(DEVIATION, 99)
+    repeats = (simulated_f1(rng, planted=1, seeds=seeds) for _ in range(600))
+    found = [f1[-1].mean() - f1[0].mean() > Noise.pooled([f1]).margin(99) for f1 in repeats]
+    assert np.mean(found) == pytest.approx(0.8, abs=0.06)
+
+
+def test_a_control_or_a_configuration_with_a_failed_seed_cannot_win():
+    f1 = simulated_f1(np.random.default_rng(4))
+    f1[[1, 2, 3]] += [[0.3], [0.25], [0.2]]
+    rows = as_rows(f1)
+    rows.loc[rows["trial"] == NAMES[1], "role"] = "control"
+    rows.loc[(rows["trial"] == NAMES[2]) & (rows["seed"] == 0), "status"] = "failed"
+    assert summary_of(rows)["trial"][0] == NAMES[3]
