@@ -12,7 +12,14 @@ from sweeps.spec import Spec
 from sweeps.sweep import run_sweep
 
 # study, its simulated files, and settings that keep it short
-_SWEEPS = (("augmentations", {"simulated": Traffic()}, {"seeds": 3, "epochs": 150}),)
+_SWEEPS: tuple[tuple[str, dict[str, Traffic], dict[str, object]], ...] = (
+    ("augmentations", {"simulated": Traffic()}, {"seeds": 3, "epochs": 150}),
+    (
+        "buffer",
+        {f"simulated-{n}": Traffic(4000, 400, 1200, 0.15, period=n) for n in (1, 2, 3)},
+        {"seeds": 3, "epochs": 100, "buffer": [20, 100, 500]},
+    ),
+)
 
 
 def run_demo(out: Path | None) -> Iterator[Results]:
