@@ -18,6 +18,8 @@ from sweeps.plan import Job, Planner
 if TYPE_CHECKING:
     import optuna
 
+    from sweeps.resolve import Resolved
+
 # Far from the seeds 0, 1, … of the final, so that a lucky one cannot flatter a finalist.
 RACING_SEEDS = (1000, 1001, 1002)
 _RACERS_A_FINALIST = 3
@@ -92,13 +94,13 @@ class Search:
         return exploring + race + final >= 60 * options.train_minutes
 
 
-def space_of(planner: Planner) -> Space:
+def space_of(resolved: "Resolved") -> Space:
     """What the study searches, narrowed or widened by the user's own settings."""
     given: dict[str, list[Any]] = {}
-    for point in (point for axis in planner.resolved.axes.values() for point in axis):
+    for point in (point for axis in resolved.axes.values() for point in axis):
         for key, value in point.items():
             given.setdefault(key, []).append(value)
-    merged = {**planner.resolved.study.searched, **given}
+    merged = {**resolved.study.searched, **given}
     distinct = {key: list(dict.fromkeys(values)) for key, values in merged.items()}
     return {k: v if isinstance(v[0], str) else sorted(v) for k, v in distinct.items()}
 
@@ -117,7 +119,7 @@ class _Proposer:
 
         optuna.logging.set_verbosity(optuna.logging.WARNING)
         self._search, self._planner, self._dataset = search, planner, dataset
-        self._space = space_of(planner)
+        self._space = space_of(planner.resolved)
         self._config = planner.resolved.study.method.config
         defaults = vars(self._config())
         # The default configuration, as far as the user's settings allow. It is always a finalist.

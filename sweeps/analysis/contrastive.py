@@ -120,10 +120,14 @@ def _carry_over(results: "Results") -> list[str]:
             axis=1,
             join="inner",
         )
-        if len(f1) >= 4 and (f1.nunique() > 1).all():
-            agreement = f1.corr("spearman").iloc[0, 1]
+        if len(f1) < 4:
+            continue
+        subject = f"The rankings on {first} and on {second}"
+        if (f1.nunique() == 1).any():
+            lines.append(f"{subject} cannot be compared: on one, all candidates score the same.")
+        else:
             lines.append(
-                f"The rankings on {first} and on {second} have a Spearman correlation of "
-                f"{agreement:+.2f} (1 is the same order, 0 no relation)."
+                f"{subject} have a Spearman correlation of {f1.corr('spearman').iloc[0, 1]:+.2f} "
+                "(1 is the same order, 0 no relation)."
             )
     return lines

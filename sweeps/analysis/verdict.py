@@ -53,8 +53,8 @@ def against_baseline(results: "Results", dataset: str, candidates: pd.DataFrame)
     needed = comparison.noise.seeds_to_detect(1, comparison.comparisons, comparison.families)
     return [
         first,
-        f"Of {len(candidates)} candidates, {better} beat the baseline beyond seed noise, and {tied} "
-        "cannot be told from the best.",
+        f"Of {len(candidates)} candidates, {better} beat the baseline beyond seed noise, and "
+        f"{tied} cannot be told from the best.",
         f"Detecting a gain of 1{effect.unit} takes {needed:,} seeds.",
     ]
 

@@ -24,7 +24,7 @@ def landscape(monkeypatch):
             return real(data, config, seeds, keep_model=True)
         score = 0.5 + 0.3 * (config.detector == "pca") + 0.1 * (config.pooling == "pair")
         metrics = {"val_f1": score, "f1": 1.3 - score, "pr_auc": 0.5}
-        return [Result(seed, metrics, seconds=1.0) for seed in seeds]
+        return [Result(seed, metrics, {}, {"recall_by_class": {}}, seconds=1.0) for seed in seeds]
 
     monkeypatch.setattr(trainer, "train", train)
 

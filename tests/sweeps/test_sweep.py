@@ -204,14 +204,15 @@ def test_test_labels_change_no_weight_threshold_or_winner(
     assert sweep_with_shuffled_labels("validation", split.held_out[split.validation])[0] != choices
 
 
-def test_several_datasets_get_a_winner_each_and_their_rankings_are_compared(tmp_path, flows_file):
+def test_several_datasets_get_a_winner_each_and_their_rankings_are_compared(tmp_path):
     other = Traffic(flows=3000, hosts=300, links=700, seed=1).write_csv(tmp_path / "=other.csv")
     settings = (
         SMALL
         | GRID
         | {"epochs": 40, "lr": 0.05, "positive": ["identity", "drop-nodes", "mask-edges"]}
     )
-    results = run_without_ray(tmp_path / "out", "augmentations", flows_file, other, **settings)
+    first = Traffic(flows=3000, hosts=300, links=700).write_csv(tmp_path / "flows.csv")
+    results = run_without_ray(tmp_path / "out", "augmentations", first, other, **settings)
     assert sorted(path.name for path in (tmp_path / "out" / "best").iterdir()) == ["flows", "other"]
     assert set(pd.read_csv(tmp_path / "out" / "summary.csv")["dataset"]) == {"flows", "'=other"}
     said = " ".join(verdict(results, "=other"))

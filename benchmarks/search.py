@@ -1,0 +1,117 @@
+"""`search` against random search that is given twice its training time, over repeats.
+
+    python -m benchmarks.search DATA [--repeats N] [--set KEY=VALUE]...
+
+Two random searches stand beside it. `plain` runs all seeds of each configuration. `raced` has our
+race over seeds and our final, and lacks only Optuna's model. All are scored by the winner's mean
+validation F1 on the final's seeds. The best attainable is the highest that any run found.
+"""
+
+import argparse
+import time
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+from random import Random
+from statistics import fmean
+from tempfile import TemporaryDirectory
+
+import pandas as pd
+import torch
+
+from ids.contrastive.config import ContrastiveConfig
+from ids.contrastive.data import Dataset, prepare
+from ids.contrastive.trainer import train
+from ids.flows.read import read_flows
+from sweeps.journal import Extras, Journal, Record
+from sweeps.options import parse_assignments
+from sweeps.plan import Planner
+from sweeps.resolve import Resolved, resolve
+from sweeps.search import Search, space_of
+from sweeps.spec import Spec
+
+
+@cache
+def prepared(data: str, features: str) -> Dataset:
+    return prepare(read_flows(data), ContrastiveConfig(features=features))
+
+
+@cache
+def trained(data: str, config: ContrastiveConfig, seed: int) -> tuple[dict[str, float], float]:
+    """Metrics and processor seconds. A result that is remembered is still paid for in full."""
+    dataset, started = prepared(data, config.features), time.process_time()
+    (result,) = train(dataset, config, [seed])
+    return result.metrics, time.process_time() - started
+
+
+def outcome(data: str, configs: list[ContrastiveConfig], seeds: int, spent: float) -> dict:
+    def mean(config: ContrastiveConfig, metric: str) -> float:
+        return fmean(trained(data, config, seed)[0].get(metric, 0) for seed in range(seeds))
+
+    winner = max(configs, key=lambda config: mean(config, "val_f1"))
+    return {"seconds": spent, "val_f1": mean(winner, "val_f1"), "f1": mean(winner, "f1")}
+
+
+def follow(plan: Search, resolved: Resolved) -> dict:
+    (data,), spent, finalists = resolved.spec.data, 0.0, []
+    with TemporaryDirectory() as folder:
+        planner = Planner(resolved, {"data": ""}, "", Journal(Path(folder) / "journal"))
+        for job in plan(planner):
+            for seed in planner.missing_seeds(job.trial):
+                metrics, seconds = trained(data, job.config, seed)
+                record = Record(job.trial.key, seed, "cpu", seconds, metrics)
+                planner.journal.append(record, Extras(), {})
+                spent += seconds
+            finalists += [job.config] * (job.trial.baseline is not None)
+    return outcome(data, finalists, resolved.options.seeds, spent)
+
+
+def plain_random(resolved: Resolved, budget: float) -> dict:
+    (data,), seeds, chance = (
+        resolved.spec.data,
+        resolved.options.seeds,
+        Random(resolved.options.search_seed),
+    )
+    spent, tried = 0.0, []
+    while spent < budget:
+        drawn = {key: chance.choice(values) for key, values in space_of(resolved).items()}
+        tried.append(ContrastiveConfig(**drawn))
+        spent += sum(trained(data, tried[-1], seed)[1] for seed in range(seeds))
+    return outcome(data, tried, seeds, spent)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data")
+    parser.add_argument("--repeats", type=int, default=5)
+    parser.add_argument("--set", action="append", default=[], metavar="KEY=VALUE")
+    arguments = parser.parse_args()
+    torch.set_num_threads(1)
+    settings = parse_assignments(arguments.set)
+    base = resolve(Spec.of({"study": "search", "data": arguments.data, "set": settings}))
+    for detector in base.study.searched["detector"]:  # compiling is nobody's training time
+        trained(base.spec.data[0], ContrastiveConfig(epochs=1, detector=detector), 0)
+
+    rows = []
+    for repeat in range(arguments.repeats):
+        resolved = replace(base, options=replace(base.options, search_seed=repeat))
+        ours = follow(base.study.plan, resolved)
+        twice = replace(resolved.options, trials=10**6, train_minutes=2 * ours["seconds"] / 60)
+        found = {
+            "search": ours,
+            "plain random": plain_random(resolved, 2 * ours["seconds"]),
+            "raced random": follow(
+                replace(base.study.plan, at_random=True), replace(resolved, options=twice)
+            ),
+        }
+        rows += [{"method": method, **result} for method, result in found.items()]
+        scores = ", ".join(f"{method} {result['val_f1']:.4f}" for method, result in found.items())
+        print(f"repeat {repeat}: {scores}", flush=True)
+    table = pd.DataFrame(rows)
+    table["short_of_best"] = table["val_f1"].max() - table["val_f1"]
+    print(f"best attainable validation F1: {table['val_f1'].max():.4f}")
+    print(table.groupby("method", sort=False).mean().round(4).to_string())
+
+
+if __name__ == "__main__":
+    main()
