@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from mlflow import MlflowClient
     from mlflow.entities import Experiment
 
+IS_SWEEP = f"tags.`{SWEEP_TAG}` != ''"  # finds parent runs
 _log = logging.getLogger(__name__)
 
 
@@ -58,7 +59,7 @@ def _tracked(uri: str, names: list[str]) -> Iterator[pd.DataFrame]:
     for name in names or sorted(experiments):
         if name not in experiments:
             raise unknown("sweep", name, experiments)
-        for parent in search_all(client, [experiments[name]], f"tags.`{SWEEP_TAG}` != ''"):
+        for parent in search_all(client, [experiments[name]], IS_SWEEP):
             with TemporaryDirectory() as scratch:
                 try:
                     file = client.download_artifacts(parent.info.run_id, TIDY_FILE, scratch)

@@ -8,6 +8,7 @@ import pandas as pd
 
 from sweeps.analysis.verdict import verdict
 from sweeps.console import printable
+from sweeps.mlflow_views import save_views
 from sweeps.results import Results
 
 if TYPE_CHECKING:
@@ -35,6 +36,7 @@ def describe_sweep(client: "MlflowClient", parent: str, results: Results) -> Non
         if (folder / name).is_dir():
             client.log_artifacts(parent, str(folder / name), name)
     client.set_tag(parent, "mlflow.note.content", _note(results)[:_NOTE_CHARACTERS])
+    save_views(client, client.get_run(parent).info.experiment_id, results)
 
 
 def _note(results: Results) -> str:
