@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits
 
-from ids.continual.adam import FusedAdam
+from ids.adam import FusedAdam
 from ids.continual.alpha import Epoch, alpha_policy, proportional
 from ids.continual.buffer import Memory
 from ids.continual.config import ReplayConfig

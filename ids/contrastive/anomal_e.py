@@ -76,8 +76,7 @@ class DeepGraphInfomax(nn.Module):
         head = self.discriminator, self.encoder.pair_weight, self.encoder.pair_bias
         with torch.no_grad():
             loss, d_h, d_head = _infomax(h, both, positive, *head)
-        d_layers = torch.autograd.grad(h, self._layer_weights, d_h)
-        return loss, [*d_head, *(d.contiguous() for d in d_layers)]  # as fused Adam assumes
+        return loss, [*d_head, *torch.autograd.grad(h, self._layer_weights, d_h)]
 
 
 def _infomax(

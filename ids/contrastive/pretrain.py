@@ -1,22 +1,16 @@
 """Self-supervised training of the encoder. No label is read here."""
 
 from collections.abc import Iterator
-from typing import Any
 
 import torch
-from torch.optim.adam import adam
 
+from ids.adam import FusedAdam
 from ids.contrastive.anomal_e import DeepGraphInfomax, EGraphSAGE
 from ids.contrastive.config import ContrastiveConfig
 from ids.contrastive.graph import View
 from ids.contrastive.views import ViewStreams
 from ids.errors import Diverged
 from ids.seeding import derive_seed
-
-_ADAM_DEFAULTS: dict[str, Any] = {
-    **{"beta1": 0.9, "beta2": 0.999, "eps": 1e-8},
-    **{"weight_decay": 0, "amsgrad": False, "maximize": False},
-}
 
 
 def initial_model(features: int, config: ContrastiveConfig, seed: int) -> DeepGraphInfomax:
@@ -51,21 +45,17 @@ def minimise(
     lr: float,
     keep_lowest: bool,
 ) -> torch.Tensor:
-    weights: list[torch.Tensor] = list(model.parameters())
-    means, squares, kept = ([torch.zeros_like(w) for w in weights] for _ in range(3))
-    steps = [w.new_zeros((), dtype=torch.float32) for w in weights]
-    losses = weights[0].new_empty(epochs)
-    lowest = weights[0].new_full((), torch.inf)
+    optimiser = FusedAdam(model.parameters(), lr)
+    weights = [weight.detach() for weight in optimiser.weights]
+    kept = [weight.clone() for weight in weights]
+    losses, lowest = weights[0].new_empty(epochs), weights[0].new_full((), torch.inf)
     for epoch, (positive, negative) in enumerate(views):
         loss, gradients = model(positive, negative)
-        with torch.no_grad():
-            losses[epoch] = loss
-            if keep_lowest:  # without an `if` on the loss, which would wait for a GPU
-                torch._foreach_lerp_(kept, weights, [(loss < lowest).to(loss)] * len(weights))
-                lowest = lowest.minimum(loss)
-            # torch.optim.Adam's bookkeeping costs as much as its update on a graph of few hosts.
-            adam(weights, gradients, means, squares, [], steps, lr=lr, fused=True, **_ADAM_DEFAULTS)
-    if keep_lowest and epochs:
-        with torch.no_grad():
-            torch._foreach_copy_(weights, kept)
+        losses[epoch] = loss
+        if keep_lowest:  # without an `if` on the loss, which would wait for a GPU
+            torch._foreach_lerp_(kept, weights, [(loss < lowest).to(loss)] * len(weights))
+            lowest = lowest.minimum(loss)
+        optimiser.step(gradients)
+    if keep_lowest:
+        torch._foreach_copy_(weights, kept)
     return losses

@@ -1,4 +1,4 @@
-"""Adam without `torch.optim.Adam`, whose first use imports the compiler for over a second."""
+"""Adam without `torch.optim.Adam`, whose bookkeeping costs a small network as much as its step."""
 
 from collections.abc import Iterable
 
@@ -17,7 +17,11 @@ class FusedAdam:
         self.steps = [weight.new_zeros((), dtype=torch.float32) for weight in self.weights]
 
     def descend(self, loss: Tensor) -> None:
-        gradients = list(torch.autograd.grad(loss, self.weights))
+        self.step(torch.autograd.grad(loss, self.weights))
+
+    def step(self, gradients: Iterable[Tensor]) -> None:
+        # The fused kernel reads memory in order, whatever the strides say.
+        gradients = [gradient.contiguous() for gradient in gradients]
         with torch.no_grad():
             adam(
                 *(self.weights, gradients, self.means, self.squares, [], self.steps),
