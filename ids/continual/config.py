@@ -45,8 +45,9 @@ class ReplayConfig(Settings):
     width: int = setting(64, "width of both graph layers", between(1, 4096))
     space: str = setting(
         "shared",
-        "features: those `shared` by all tasks, or each format's best, `ranked` by a forest",
-        one_of(("shared", "ranked")),
+        "features: those `shared` by all tasks, those and the transport protocol "
+        "(`shared+protocol`), or each format's best, `ranked` by a forest",
+        one_of(("shared", "shared+protocol", "ranked")),
         "data",
     )
     top: int = setting(20, "features kept by space=ranked", between(1, 1000), "data")

@@ -71,10 +71,10 @@ def prepare(tables: Sequence[FlowTable], config: ReplayConfig) -> Tasks:
     """Cuts, splits and encodes. Nothing that an earlier task sees is fitted on a later one."""
     tables = _named_apart(_cut(tables, config))
     splits = [split_task(table, config) for table in tables]
-    if config.space == "shared":
-        space = FeatureSpace.shared(tables, splits[0].train)
-    else:
+    if config.space == "ranked":
         space = FeatureSpace("ranked", config.top)
+    else:
+        space = FeatureSpace.shared(tables, splits[0].train, config.space == "shared+protocol")
     tasks, missing_hosts = [], None
     for table, split in zip(tables, splits, strict=True):
         space = space.extended(table, split.train, config.split_seed)

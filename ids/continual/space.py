@@ -7,7 +7,7 @@ import numpy as np
 
 from ids.errors import InputError
 from ids.flows.encode import FeatureEncoder
-from ids.flows.shared import shared_table
+from ids.flows.shared import QUANTITIES, shared_table
 from ids.flows.table import FlowTable
 from ids.seeding import derive_seed
 from ids.storage import Stored
@@ -27,7 +27,9 @@ class FeatureSpace:
     encoders: tuple[FeatureEncoder, ...] = ()
 
     @classmethod
-    def shared(cls, tables: Sequence[FlowTable], train: np.ndarray) -> "FeatureSpace":
+    def shared(
+        cls, tables: Sequence[FlowTable], train: np.ndarray, with_protocol: bool
+    ) -> "FeatureSpace":
         """Fitted on the first table's `train` rows. Of the others only the header is read."""
         kind = "columns" if len({table.format for table in tables}) == 1 else "quantities"
         first, *later = tables if kind == "columns" else map(shared_table, tables)
@@ -40,6 +42,8 @@ class FeatureSpace:
                 for table in later
             )
         ]
+        if kind == "quantities" and not with_protocol:
+            common = [name for name in common if name in QUANTITIES]
         if not common:
             raise InputError(
                 f"{', '.join(table.name for table in tables)} have no feature in common: "

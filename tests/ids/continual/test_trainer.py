@@ -148,8 +148,9 @@ def test_gpu_and_cpu_agree(two_tasks, quick):
     np.testing.assert_allclose(gpu.curves["loss"], cpu.curves["loss"], rtol=1e-3)
 
 
-def test_replay_cures_the_forgetting_of_real_traffic(real_flows):
-    files = ("unsw-nb15-head.csv", "cicids2017-web-attacks.zip")
+@pytest.mark.parametrize("order", [1, -1])
+def test_replay_cures_the_forgetting_of_real_traffic(real_flows, order):
+    files = ("cicids2017-web-attacks.zip", "unsw-nb15-head.csv")[::order]
     config = ReplayConfig()
     data = prepare([read_flows(real_flows / file) for file in files], config)
     assert run(data, config, strategy="finetune").metrics["forgetting"] > 30
