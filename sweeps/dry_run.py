@@ -38,7 +38,7 @@ def describe(spec: Spec, out: Path | str | None, address: str | None) -> list[st
     else:
         hardware = Hardware.local(options, needs)
     share = hardware.share(options, needs)
-    slots = hardware.slots(options, share)
+    slots = max(1, hardware.slots(options, share))
 
     planner = inputs.planner(Journal(inputs.folder.journal_file))
     named = takewhile(lambda job: job is not None, study.plan(planner))
@@ -55,9 +55,12 @@ def describe(spec: Spec, out: Path | str | None, address: str | None) -> list[st
         f"Results: {sum(len(job.trial.seeds) for job in jobs):,}, "
         f"of which {sum(missing.values()):,} are still to run",
     ]
-    if study.searched:
+    unpicked = 0  # trials of a search that depend on results to come
+    if study.searched and any(job.trial.racing for job in waiting):
+        unpicked = max(0, options.trials * len(inputs.digests) - len(jobs))
+        slots = min(slots, options.parallel)
         lines.append(
-            f"The search picks its other trials as results come, {options.trials:,} in all"
+            f"The search picks up to {unpicked:,} more trials, then confirms its finalists"
         )
 
     cards = f" and {share.gpu:g} of a GPU" * bool(share.gpu)
@@ -79,8 +82,9 @@ def describe(spec: Spec, out: Path | str | None, address: str | None) -> list[st
             if (group := [job for job in waiting if job.trial.role == role])
         }
         seconds = sum(pace[job.trial.role] * missing[job.trial.key] for job in waiting)
+        seconds += unpicked * pace.get("candidate", 0)
         wall = timedelta(seconds=ceil(seconds / min(slots, len(waiting))))
-        scope = " for these trials" * bool(study.searched)
+        scope = " before the finalists" * bool(unpicked)
         lines.append(f"Time: about {wall}{scope}, from short trials on this machine's {device}")
     return [printable(line) for line in lines]
 

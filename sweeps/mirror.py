@@ -68,7 +68,7 @@ class MirroredFolder(SweepFolder):
             raise InputError(f"--out takes a folder or s3://BUCKET/FOLDER, not {public(url)}")
         place = public(url).rstrip("/")
         copy = digest(place, study, sorted(digests.values()), code)[:8]
-        path = lasting(RUNS) / f"s3-{copy}" / file_name(PurePosixPath(place).name)
+        path = lasting(RUNS).absolute() / f"s3-{copy}" / file_name(PurePosixPath(place).name)
         return cls(path, _Bucket(url))
 
     @property

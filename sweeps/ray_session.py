@@ -5,7 +5,7 @@ import secrets
 import socket
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from tempfile import mkdtemp
 from typing import Any
@@ -76,7 +76,6 @@ def ray_session(
 
 def _start_local(scratch: Path, hardware: Hardware, needs: Needs) -> None:
     import ray
-    from ray._private import ray_constants
 
     # Without this file in its HOME, a head asks three clouds' metadata addresses where it is.
     (scratch / "ray_bootstrap_config.yaml").write_text("{}")
@@ -87,7 +86,7 @@ def _start_local(scratch: Path, hardware: Hardware, needs: Needs) -> None:
         "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # or Ray listens on every interface
         "RAY_AUTH_TOKEN": os.environ.get("RAY_AUTH_TOKEN") or secrets.token_hex(32),
     }
-    with patch.dict(os.environ, private), patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False):
+    with patch.dict(os.environ, private), _loopback_stays_loopback():
         ray.init(
             address="local",
             num_cpus=hardware.cpus,
@@ -105,7 +104,13 @@ def _join(address: str) -> None:
     # Results are keyed by the driver's code, so workers must run that. A job brings it along.
     code = {"py_modules": [ids, sweeps], "excludes": ["__pycache__"]}
     try:
-        ray.init(address, runtime_env=None if in_job() else code, **_QUIET)
+        with _loopback_stays_loopback():
+            ray.init(address, runtime_env=None if in_job() else code, **_QUIET)
     except (ConnectionError, RuntimeError, ValueError, ray.exceptions.RayError) as error:
         reason = " ".join(str(error).split())[:300]
         raise InputError(f"cannot join the Ray cluster at {address}: {reason}") from error
+
+
+def _loopback_stays_loopback() -> AbstractContextManager[object]:
+    """Ray would swap 127.0.0.1 for the machine's LAN address."""
+    return patch("ray._private.ray_constants.ENABLE_RAY_CLUSTER", False)

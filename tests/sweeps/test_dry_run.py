@@ -10,9 +10,9 @@ from tests.sweeping import run_without_ray
 SETTINGS = {"positive": "identity", "negative": "drop-nodes", "workers": 2, "device": "cpu"}
 
 
-def dry(data, **settings):
+def dry(data, study="augmentations", **settings):
     options = [f"--set={key}={value}" for key, value in (SETTINGS | settings).items()]
-    command = ["run", "augmentations", str(data), "--out=out", "--dry-run", *options]
+    command = ["run", study, str(data), "--out=out", "--dry-run", *options]
     return CliRunner().invoke(app, command, catch_exceptions=False).stdout
 
 
@@ -40,3 +40,11 @@ def test_it_leaves_out_the_results_that_are_there(flows_file, tmp_path, monkeypa
     run_without_ray(tmp_path / "out", "augmentations", flows_file, seeds=1, epochs=2, **SETTINGS)
     assert "Results: 18, of which 12 are still to run" in dry(flows_file, seeds=3, epochs=2)
     assert "Time:" not in dry(flows_file, seeds=1, epochs=2)
+
+
+def test_a_search_is_estimated_from_its_budget(flows_file, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(dry_run, "_seconds_a_seed", lambda *_: 6.0)
+    output = dry(flows_file, "search", trials=50, parallel=4)
+    assert "picks up to 46 more trials" in output
+    assert "Time: about 0:02:30 before the finalists" in output

@@ -1,13 +1,16 @@
+from unittest.mock import Mock
+
 import pytest
 
 from ids.errors import InputError
 from ids.flows.simulate import Traffic
 from ids.results import Result
-from sweeps import datasets
+from sweeps import datasets, runner
 from sweeps.inputs import Inputs
 from sweeps.journal import Journal
 from sweeps.schedule import ATTEMPTS, Schedule
 from sweeps.spec import Spec
+from sweeps.tune_controller import Event
 
 SETTINGS = {"positive": "identity", "negative": "drop-nodes", "seeds": 3}
 
@@ -70,6 +73,19 @@ def test_only_running_out_of_memory_doubles_the_share(command):
         factors.append((task := schedule.next_task()).share_factor)
         schedule.end(task, task.seeds, **reason)
     assert factors == [1, 2, 2, 2, 4]
+
+
+def test_workers_that_cannot_start_end_the_sweep_and_fail_no_trial(command, monkeypatch, tmp_path):
+    death = RuntimeError("The actor died\nModuleNotFoundError: No module named 'numba'")
+    controller = Mock(has_room=True)
+    controller.submit.return_value = "id"
+    controller.poll.return_value = [Event("id", death=death, started=False)]
+    monkeypatch.setattr(runner, "Controller", lambda *_: controller)
+    schedule, journal = command()
+    with pytest.raises(InputError, match=r"workers cannot start \(.*'numba'\)"):
+        runner.Runner(schedule, Mock()).run(Mock(), tmp_path, slots=1, limit=1)
+    assert controller.submit.call_count == ATTEMPTS + 1
+    assert len(journal) == 0
 
 
 def test_data_that_changes_between_its_hash_and_its_reading_is_refused(tmp_path, monkeypatch):
