@@ -1,9 +1,9 @@
 """How a saved model scores files of each size, from single flows up.
 
-    python benchmarks/file_sizes.py MODEL DATA
+    python benchmarks/file_sizes.py DATA [--share 0.5] [KEY=VALUE]...
 
-DATA is labelled, and should be flows that the model has not seen. It is dealt at random into files
-of each size (or cut in order, with --in-order), and the metrics are over all their flows together.
+A model is trained on a random share of DATA. The other flows are dealt at random into files of each
+size (or cut in order, with --in-order), and the metrics are over all those files' flows together.
 """
 
 import argparse
@@ -14,7 +14,7 @@ import pandas as pd
 
 from ids.flows.table import FlowTable
 from ids.metrics import Ranking
-from ids.models import Model, load_model
+from sweeps import Model, read_flows, train
 
 SIZES = (1, 10, 100, 1000)
 
@@ -39,13 +39,18 @@ def with_one_detector(model: Model) -> Model:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
-    parser.add_argument("model")
     parser.add_argument("data")
+    parser.add_argument("settings", nargs="*", metavar="KEY=VALUE", help="of `sweeps.train`")
+    parser.add_argument("--share", type=float, default=0.5)
     parser.add_argument("--in-order", action="store_true")
     parser.add_argument("--files", type=int, default=1000, help="at most, of each size")
-    arguments = parser.parse_args()
-    model = load_model(arguments.model)
-    table, models = model.read(arguments.data), {"as saved": model}
+    arguments = parser.parse_intermixed_args()
+    flows = read_flows(arguments.data)
+    known = np.random.default_rng(0).random(len(flows)) < arguments.share
+    own, table = (flows.take(np.flatnonzero(part)) for part in (known, ~known))
+    model = train(own, **dict(setting.split("=") for setting in arguments.settings))
+    print(f"trained on {len(own):,} flows, with test F1 {model.origin['metrics']['f1']:.3f}")
+    models = {"as saved": model}
     if model.kind == "contrastive":
         models["with the sweep's detector alone"] = with_one_detector(model)
     for title, each in models.items():

@@ -45,6 +45,12 @@ class Model:
         kind = stored.meta["kind"]
         return cls(kind, resolve_name(_KINDS[kind]).restore(stored), stored.meta.get("origin", {}))
 
+    @property
+    def alert_rate(self) -> float | None:
+        """The share of its own held-out flows that a contrastive model flags."""
+        trained: Any = self.trained
+        return trained.tiers[0].alert_rate if self.kind == "contrastive" else None
+
     def save(self, folder: str | PathLike[str]) -> None:
         stored = self.trained.stored()
         replace(stored, meta=stored.meta | {"origin": self.origin}).write(Path(folder))
@@ -93,12 +99,11 @@ class Model:
         config = replace(old, fit_on="all", features=features)
         setting, seed = self.trained.tiers[0].detector["settings"][0], self.origin.get("seed", 0)
         try:
-            trained, flagged = fit_unlabelled(table, config, setting, alert_rate, seed)
+            trained = fit_unlabelled(table, config, setting, alert_rate, seed)
         except Diverged as error:
             raise InputError(f"training on {table.name} diverged: {error}") from error
         fitted = {
             "alert_rate": alert_rate,
-            "flagged": flagged,
             "configuration_from": self.origin.get("fit", {}).get("configuration_from")
             or self.origin.get("dataset"),
             "changed": {k: v for k, v in asdict(config).items() if v != getattr(old, k)},

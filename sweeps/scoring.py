@@ -21,6 +21,7 @@ from sweeps.reading import reading_settings
 
 _HEADER = b"score,attack\n"
 _HOSTS_LISTED = 10
+_UNUSUAL, _FEW_FLOWS = 3, 20  # times the usual alerts, and more than chance in a small file
 
 
 def score(folder: Path, data: str, out: Path, settings: list[str], modules: list[Path]) -> None:
@@ -31,6 +32,12 @@ def score(folder: Path, data: str, out: Path, settings: list[str], modules: list
     scores, flagged = scored["score"].to_numpy(), scored["attack"].to_numpy(bool)
     share = f"{flagged.sum():,} of {len(table):,} flows flagged ({flagged.mean():.1%})"
     print_lines(f"{_title(table)}: {share}.")
+    usual = model.alert_rate
+    if usual is not None and flagged.sum() > _UNUSUAL * usual * len(table) + _FEW_FLOWS:
+        print_lines(
+            f"The model flagged {usual:.1%} of its own flows. Either these hold more attacks, or "
+            "the traffic has changed and `sweeps fit` should retrain it."
+        )
     if model.origin.get("simulated"):
         print_lines("The model was trained on simulated traffic.")
     if table.labels:
@@ -47,15 +54,15 @@ def fit(
     model, table = _open(folder, data, settings, modules)
     fitted = model.fit(table, alert_rate)
     fitted.save(out)
-    found = fitted.origin["fit"]
+    found, flagged = fitted.origin["fit"], fitted.alert_rate or 0
     changed = ", ".join(f"{key}={value}" for key, value in found["changed"].items())
     print_lines(
         f"Trained afresh on {_title(table)}{', whose labels were not read' * bool(table.labels)}.",
         f"Only the settings are carried over; labels of {found['configuration_from']} chose them."
         + f" Those that need labels became: {changed}." * bool(changed),
-        f"The threshold flags {found['flagged']:.2%} of held-out flows (asked: {alert_rate:.2%})."
+        f"The threshold flags {flagged:.2%} of held-out flows (asked: {alert_rate:.2%})."
         + " Flows with equal scores are flagged together."
-        * (abs(found["flagged"] - alert_rate) > alert_rate / 4),
+        * (abs(flagged - alert_rate) > alert_rate / 4),
         f"Model: {out}",
     )
 

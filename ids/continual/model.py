@@ -15,10 +15,14 @@ from ids.continual.nodes import Nodes
 from ids.continual.scores import THRESHOLD, detection
 from ids.continual.space import FeatureSpace
 from ids.errors import InputError
+from ids.flows.blocks import in_blocks
 from ids.flows.table import FlowTable
-from ids.storage import Stored
+from ids.storage import Stored, restored_settings
 
 KIND = "replay"
+# A smaller file is repeated to this size: the network takes a flow without neighbours for one of
+# a quiet host, and in a file of a few flows none has any.
+SMALL_GRAPH = 200
 ON_TEST_FLOWS = "test flows of the new task, which were not trained on"
 ON_BUFFER = "the buffered flows, which were trained on, so this overstates what is kept"
 
@@ -35,8 +39,10 @@ class ReplayModel:
     def score(self, table: FlowTable, device: Device = "cpu") -> tuple[np.ndarray, np.ndarray]:
         """Every flow's attack logit and verdict, in input order. The table forms one graph."""
         self._check(table)
-        graph = FlowGraph(Nodes.of(table, self.space.transform(table)), self.config.edges, device)
-        logits = FNGNN(self.weights, device).logits(graph)
+        nodes = Nodes.of(table, in_blocks(self.space.transform, table))
+        if len(nodes) < SMALL_GRAPH and self.config.edges != "none":
+            nodes = replace(nodes, copies=nodes.copies * (SMALL_GRAPH / len(nodes)))
+        logits = FNGNN(self.weights, device).logits(FlowGraph(nodes, self.config.edges, device))
         return logits, logits > THRESHOLD
 
     def update(
@@ -98,7 +104,7 @@ class ReplayModel:
             raise InputError(f"this is a {meta.get('kind')} model, not a {KIND} model")
         buffer = stored.part("buffer")
         return cls(
-            ReplayConfig(**meta["config"]),
+            restored_settings(ReplayConfig, meta["config"]),
             meta["seed"],
             tuple(meta["tasks"]),
             FeatureSpace.restore(stored.part("space")),

@@ -29,13 +29,18 @@ class Tier:
     """A detector for graphs of about `flows` flows, and where its scores lie."""
 
     flows: int
+    flows_a_source: float
     detector: State  # with the one chosen setting
     threshold: float
     spread: float
+    alert_rate: float  # on the flows that it was calibrated on
 
     @classmethod
-    def of(cls, flows: int, detector: State, threshold: float, scores: np.ndarray) -> "Tier":
-        return cls(flows, detector, threshold, float(scores.std()) or 1.0)
+    def of(
+        cls, size: int, graphs: Flows, detector: State, threshold: float, scores: np.ndarray
+    ) -> "Tier":
+        spread, alert_rate = float(scores.std()) or 1.0, float(np.mean(scores > threshold))
+        return cls(size, flows_a_source(graphs), detector, threshold, spread, alert_rate)
 
 
 @dataclass(frozen=True)
@@ -85,8 +90,9 @@ class Scorer:
             dealt = size * -(-_DEALT_FLOWS // size)
             some = train_order[:dealt]
             detector = self.detector(graphs_of(train, some, size), fitted[some], setting, seed)
-            scores = self.scores(detector, graphs_of(held_out, held_out_order[:dealt], size))
-            tiers.append(Tier.of(size, detector, threshold_at(scores, alert_rate), scores))
+            graphs = graphs_of(held_out, held_out_order[:dealt], size)
+            scores = self.scores(detector, graphs)
+            tiers.append(Tier.of(size, graphs, detector, threshold_at(scores, alert_rate), scores))
         return tiers
 
 
@@ -110,6 +116,13 @@ def threshold_at(scores: np.ndarray, alert_rate: float) -> float:
     return float(ranking.scores[max(cut - 1, 0)] + ranking.scores[cut]) / 2
 
 
-def tier_for(tiers: Sequence[Tier], flows: int) -> Tier:
-    """`tiers` descend. Too large a graph does little harm, and too small a one much."""
-    return next((tier for tier in tiers if flows * SLACK >= tier.flows), tiers[-1])
+def flows_a_source(flows: Flows) -> float:
+    """The geometric mean, which a flood from a few sources hardly moves."""
+    sent = np.bincount(flows.pairs[0], np.bincount(flows.flow_pair))
+    return float(np.exp(np.log(sent[sent > 0]).mean()))
+
+
+def tier_for(tiers: Sequence[Tier], flows: Flows) -> Tier:
+    """`tiers` descend. Too large a graph does little harm, and too small or thin a one much."""
+    size, each = SLACK * len(flows.flow_pair), SLACK * flows_a_source(flows)
+    return next((t for t in tiers if size >= t.flows and each >= t.flows_a_source), tiers[-1])

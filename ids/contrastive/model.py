@@ -7,8 +7,9 @@ import torch
 
 from ids.contrastive.calibration import Scorer, Tier, tier_for
 from ids.contrastive.config import ContrastiveConfig
-from ids.contrastive.data import encode_flows
+from ids.contrastive.graph import Flows
 from ids.contrastive.pretrain import initial_model
+from ids.flows.blocks import in_blocks
 from ids.flows.encode import FeatureEncoder
 from ids.flows.table import FlowTable
 from ids.storage import Stored, restored_settings
@@ -32,8 +33,10 @@ class ContrastiveModel:
 
     def score(self, table: FlowTable) -> tuple[np.ndarray, np.ndarray]:
         """(score, attack) for every flow, in order. The table's flows form the graph."""
-        largest, tier = self.tiers[0], tier_for(self.tiers, len(table))
-        scores = self.scorer.scores(tier.detector, encode_flows(table, self.features))
+        hosts = table.require_hosts()
+        flows = Flows.of(in_blocks(self.features.transform, table), hosts.source, hosts.destination)
+        largest, tier = self.tiers[0], tier_for(self.tiers, flows)
+        scores = self.scorer.scores(tier.detector, flows)
         if tier is not largest:  # one scale and one threshold, whatever the file's size
             scores = self.threshold + (scores - tier.threshold) * (largest.spread / tier.spread)
         return scores, scores > self.threshold
@@ -42,8 +45,8 @@ class ContrastiveModel:
         weights = self.scorer.encoder.state_dict() if self.scorer.encoder else {}
         meta = {"config": asdict(self.config), "scale": self.scorer.scale}
         tiers = {
-            str(t.flows): Stored({"threshold": t.threshold, "spread": t.spread}, t.detector)
-            for t in self.tiers
+            str(place): Stored({k: v for k, v in vars(t).items() if k != "detector"}, t.detector)
+            for place, t in enumerate(self.tiers)
         }
         return Stored({"kind": KIND, "threshold": self.threshold} | meta).including(
             features=self.features.stored(),
@@ -60,8 +63,9 @@ class ContrastiveModel:
             encoder = initial_model(features.width, config, seed=0).encoder
             weights = stored.part("encoder").arrays
             encoder.load_state_dict({name: torch.tensor(w) for name, w in weights.items()})
-        detectors, tiers = stored.part("detectors"), []
-        for flows in sorted(map(int, detectors.meta), reverse=True):
-            part = detectors.part(str(flows))
-            tiers.append(Tier(flows, {k: a.copy() for k, a in part.arrays.items()}, **part.meta))
+        detectors = stored.part("detectors")
+        tiers = (
+            Tier(detector={name: a.copy() for name, a in part.arrays.items()}, **part.meta)
+            for part in (detectors.part(str(place)) for place in range(len(detectors.meta)))
+        )
         return cls(features, Scorer(config, encoder, stored.meta["scale"]), tuple(tiers))

@@ -87,18 +87,17 @@ def _train_seed(
         return Result(seed, metrics, curves, details)
 
     by_flow = scores[setting][held_out.of_flow]
-    flagged = by_flow > threshold
-    details["f1_interval"] = evaluation.f1_interval(flagged, data)
-    own = Tier.of(len(by_flow), with_setting(state, setting), threshold, by_flow)
-    smaller = scorer.smaller_tiers(own, flagged.mean(), data.train, is_fitted, data.held_out, seed)
+    details["f1_interval"] = evaluation.f1_interval(by_flow > threshold, data)
+    own = Tier.of(len(by_flow), data.held_out, with_setting(state, setting), threshold, by_flow)
+    smaller = scorer.smaller_tiers(own, own.alert_rate, data.train, is_fitted, data.held_out, seed)
     model = ContrastiveModel(data.encoder, scorer, (own, *smaller))
     return Result(seed, metrics, curves, details, model.stored())
 
 
 def fit_unlabelled(
     table: FlowTable, config: ContrastiveConfig, setting: object, alert_rate: float, seed: int
-) -> tuple[ContrastiveModel, float]:
-    """Trains on 70% of the flows, and returns the share of the others that the model flags.
+) -> ContrastiveModel:
+    """Trains on 70% of the flows, and sets the threshold on the others.
 
     A detector scores the flows that it was fitted on too low, so they cannot set its threshold.
     """
@@ -113,10 +112,9 @@ def fit_unlabelled(
     ordinary = _ordinary(train, seed)
     detector = scorer.detector(train, ordinary, setting, seed)
     scores = scorer.scores(detector, flows)[~trains]
-    own = Tier.of(len(table), detector, threshold_at(scores, alert_rate), scores)
+    own = Tier.of(len(table), flows, detector, threshold_at(scores, alert_rate), scores)
     smaller = scorer.smaller_tiers(own, alert_rate, train, ordinary, held_out, seed)
-    flagged = float(np.mean(scores > own.threshold))
-    return ContrastiveModel(features, scorer, (own, *smaller)), flagged
+    return ContrastiveModel(features, scorer, (own, *smaller))
 
 
 def _ordinary(train: Flows, seed: int) -> np.ndarray:

@@ -10,8 +10,11 @@ import pytest
 from typer.testing import CliRunner
 
 import sweeps
-from ids.contrastive.calibration import threshold_at
+from ids.contrastive.calibration import threshold_at, tier_for
+from ids.contrastive.data import encode_flows
 from ids.errors import InputError
+from ids.flows.blocks import in_blocks
+from ids.flows.encode import FeatureEncoder
 from ids.flows.simulate import Traffic
 from ids.flows.split import split_flows
 from ids.metrics import Ranking
@@ -120,6 +123,30 @@ def test_small_files_raise_no_more_alerts_than_large_ones(size):
 
     assert 0 < alert_rate(model) < 0.15
     assert alert_rate(replace(model, tiers=model.tiers[:1])) > 0.25
+
+
+def test_a_flood_does_not_make_the_few_other_flows_look_like_a_large_file():
+    flows = sweeps.read_flows(Traffic(12_000).frame())
+    model = sweeps.train(flows, epochs=5, width=16).trained
+    flood = np.repeat(flows.labels.attack.argmax(), 5000)
+    flooded = encode_flows(flows.take(np.append(np.arange(100), flood)), model.features)
+    assert tier_for(model.tiers, flooded).flows < 500
+    assert tier_for(model.tiers, encode_flows(flows, model.features)) is model.tiers[0]
+
+
+def test_a_replay_model_finds_attacks_in_files_of_one_flow(real_flows):
+    flows = sweeps.read_flows(real_flows / "nf-cicids2018-v3-sample.csv")
+    earlier, later = (flows.take(np.arange(first, len(flows), 2)) for first in (0, 1))
+    model = sweeps.train(earlier, method="replay", cut="class", tasks=2)
+    later = later.take(np.arange(0, len(later), 12))
+    scored = pd.concat(model.score(later.take(np.array([row]))) for row in range(len(later)))
+    assert roc_auc(scored, later) > 0.7
+
+
+def test_a_large_table_is_encoded_in_blocks_as_it_is_whole(flows_file):
+    table = sweeps.read_flows(flows_file).take(np.arange(70_001) % 2999)
+    encoder = FeatureEncoder.fit(table, np.arange(1000))
+    np.testing.assert_array_equal(in_blocks(encoder.transform, table), encoder.transform(table))
 
 
 def test_a_model_of_early_unsw_traffic_ranks_later_traffic(real_flows):
