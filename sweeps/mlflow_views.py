@@ -49,7 +49,7 @@ def sweep_page(server: str, experiment: "Experiment") -> str:
 
 def _charts(params: list[str]) -> list[dict[str, Any]]:
     axes = {"xaxis": {"key": "val_f1", "type": "METRIC"}, "yaxis": {"key": "f1", "type": "METRIC"}}
-    charts = [
+    charts: list[dict[str, Any]] = [
         {"type": "PARALLEL", "selectedParams": params, "selectedMetrics": ["val_f1", "f1"]},
         {"type": "SCATTER", **axes},
         {"type": "LINE", "metricKey": "loss", "xAxisKey": "step"},

@@ -16,8 +16,8 @@ def output() -> Console:
 
 
 def print_lines(*lines: str) -> None:
-    for line in lines:
-        output().print(printable(line), soft_wrap=True)
+    """Lines are not broken, so that a path can be copied and a log searched."""
+    output().print("\n".join(map(printable, lines)), soft_wrap=True)
 
 
 def titled(title: str, *columns: Column, padding: int = 2) -> Table:

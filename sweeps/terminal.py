@@ -27,8 +27,7 @@ def show_results(results: Results) -> None:
             console.print("", _heatmap(grid))
     for dataset in results.datasets:
         console.print("", _ranking(results, dataset), "")
-        for line in verdict(results, dataset):
-            console.print(printable(line))
+        print_lines(*verdict(results, dataset))
     if len(failures := results.failures):
         console.print(f"\n{len(failures):,} of {len(results.rows):,} results failed:", style="red")
         for row in failures.drop_duplicates("reason").head(_REASONS).itertuples():
@@ -49,7 +48,7 @@ def _heatmap(grid: Grid) -> Table:
 
     headers = (Column(name.replace("-", "\n"), justify="right") for name in grid.gain.columns)
     title = f"{grid.title}: test F1 gain in % (*: beyond seed noise)"
-    table = titled(title, Column("positive \\ neg.", no_wrap=True), *headers, padding=0)
+    table = titled(title, Column("positive \\ neg.  ", no_wrap=True), *headers, padding=0)
     for row, (positive, gains) in enumerate(grid.gain.iterrows()):
         cells = []
         for column, gain in enumerate(gains.fillna(0)):

@@ -25,7 +25,12 @@ def lineup(results: "Results", dataset: str, leaders: int = 1) -> pd.DataFrame:
     )
     controls = controls[controls["trial"].map(shares_settings).astype(bool)]
     controls = controls.assign(part="control", name=controls[results.study.method.control_key])
-    shown = candidates[(candidates["place"] <= leaders) | (candidates["part"] != "")]
+    # The baseline pair ignores N, so a study of rates has it nine times over.
+    baselines = candidates[[results.trials[key].baseline == key for key in candidates["trial"]]]
+    named_first = baselines.sort_values("part", ascending=False, kind="stable")
+    repeats = named_first.duplicated(["val_f1", "f1", "pr_auc"]) & (named_first["part"] == "")
+    candidates = candidates.drop(repeats.index[repeats])
+    shown = candidates[(candidates["place"].rank() <= leaders) | (candidates["part"] != "")]
     rows = pd.concat([shown, controls], ignore_index=True)
     return rows.assign(is_baseline=rows["trial"] == winner.baseline)
 

@@ -78,7 +78,7 @@ def _curves(results: "Results", datasets: list[str]) -> dict[str, "Figure"]:
         through = ", through all tasks" * results.study.method.in_sequence
         ax.set(title=fill(results.title(dataset), 60), ylabel=_CURVES[curve])
         ax.set_xlabel(f"epoch{through}")
-        values = pd.concat(lines.values()).stack()
+        values = pd.concat(seeds.mean(axis=1) for seeds in lines.values())
         if curve == "loss" and 0 < 100 * values.min() < values.max():
             ax.set_yscale("log")
             ax.yaxis.set_major_formatter("{x:g}")  # the usual one needs mathtext, which is off
@@ -99,4 +99,5 @@ def _draw(ax: Any, lines: dict[str, pd.DataFrame]) -> None:
         ax.fill_between(
             epochs, seeds.min(axis=1), seeds.max(axis=1), color=colour, alpha=0.15, lw=0
         )
+    ax.xaxis.get_major_locator().set_params(integer=True)
     ax.legend()

@@ -75,15 +75,18 @@ def _answer(results: Results, dataset: str) -> dict[str, Any]:
     answer = {"title": results.title(dataset), "headline": headline, "findings": findings}
     if (winner := results.winner(dataset)) is None:
         return answer | {"tiles": [], "settings": [], "model": ""}
-    row, method = results.finished(dataset).iloc[0], results.study.method
+    candidates, method = results.finished(dataset), results.study.method
+    row = candidates.iloc[0]
     shown = ["f1", method.effect.column, "forgetting", "recall", "fpr"]
     headings = HEADINGS | {"fpr": "false-positive rate"}
-    if pd.notna(row["significant"]):
+    if winner.baseline == winner.key:
+        shown.remove(method.effect.column)
+    elif pd.notna(row["significant"]):
         judged = "beyond" if row["significant"] else "within"
-        headings[method.effect.column] += f": {judged} seed noise"
+        headings[method.effect.column] += f" ({judged} noise)"
     tiles = [(headings.get(key, key), cell_text(row[key], key)) for key in shown if key in row]
     settings = [
-        (key, value, key in results.varying)
+        (key, value, candidates[key].nunique() > 1)
         for key, value in winner.settings.items()
         if value is not None and key != method.control_key
     ]
