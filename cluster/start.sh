@@ -45,8 +45,7 @@ head)
         set -- 127.0.0.1 "$@"
     fi
     (umask 077 && ray get-auth-token --generate >/dev/null)
-    run_node --head --node-ip-address="$1" --dashboard-host=127.0.0.1 --ray-client-server-port=0 \
-        "${@:2}"
+    run_node --head --node-ip-address="$1" --dashboard-host=127.0.0.1 "${@:2}"
     ;;
 worker)
     [[ ${1:--} != -* ]] || usage

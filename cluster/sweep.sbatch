@@ -50,7 +50,8 @@ if ((SLURM_JOB_NUM_NODES > 1)); then # this node's address, as the next one sees
 fi
 address=${ip:-127.0.0.1}:$port
 
-run_node "$start" head ${ip:+"$ip"} --port="$port" --include-dashboard=false >/dev/null &
+run_node "$start" head ${ip:+"$ip"} --include-dashboard=false \
+    --port="$port" --ray-client-server-port=$((port - 10000)) >/dev/null &
 head=$!
 until (: <"/dev/tcp/${address/://}") 2>/dev/null; do
     kill -0 "$head"

@@ -42,7 +42,7 @@ def open_client(uri: str) -> "MlflowClient":
     os.environ.setdefault("MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT", "true")
     from mlflow import MlflowClient
 
-    logging.getLogger("mlflow").setLevel(logging.ERROR)
+    logging.getLogger("mlflow").setLevel(logging.CRITICAL)  # it logs what it then raises
     if (database := sqlite_file(uri)) is None:
         return MlflowClient(uri)
     database.parent.mkdir(parents=True, exist_ok=True)
