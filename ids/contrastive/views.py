@@ -8,6 +8,7 @@ import psutil
 
 from ids.contrastive.augmentations import WITHOUT_RATE, chain
 from ids.contrastive.draws import Draws, Noise
+from ids.contrastive.edits import DropHosts, Edges
 from ids.contrastive.graph import HostGraph, View
 from ids.errors import InputError
 from ids.seeding import derive_seed
@@ -16,7 +17,7 @@ from ids.seeding import derive_seed
 CACHE_BYTES = min(4 * 2**30, psutil.virtual_memory().total // (os.cpu_count() or 1) // 4)
 GPU_CACHE_BYTES = 2**28
 _REDRAWS = 10_000
-# With fewer, a stream would push out the 10 negatives × 5 seeds that every heatmap row reuses.
+# A stream too large for this is not kept: it would be gone before any trial asked for it again.
 _STREAMS_THAT_MUST_FIT = 16
 
 _Key = tuple[str, str, int, int]  # role, augmentation, rate, seed
@@ -31,8 +32,10 @@ def draw_view(graph: HostGraph, augmentation: str, rate: float, draws: Draws) ->
             if edited.edges:
                 edited = step(edited, rate, draws).graph(edited, draws)
         if edited.edges:
-            view = last_step(edited, rate, draws).view(edited, draws)
-            if view.weights.any():
+            edit = last_step(edited, rate, draws)
+            view = edit.view(edited, draws)
+            # Looking makes a GPU wait, so only an edit that may leave nothing is looked at.
+            if not isinstance(edit, DropHosts | Edges) or view.weights.any():
                 return view
     raise InputError(f"{augmentation} at N = {rate:.0%} left no edge in {_REDRAWS:,} draws")
 
