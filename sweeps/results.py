@@ -117,6 +117,18 @@ class Results:
     def winner(self, dataset: str) -> Trial | None:
         return next((self.trials[key] for key in self.finished(dataset)["trial"]), None)
 
+    def controls_of(self, candidate: str) -> pd.DataFrame:
+        """The summary rows of the finished controls that share a trial's settings, by name."""
+        trial, naming = self.trials[candidate], self.study.method.control_key
+        controls = self.finished(trial.dataset, "control")
+
+        def shares(key: str) -> bool:
+            own = self.trials[key].settings | {naming: None}
+            return all(value in (None, trial.settings[name]) for name, value in own.items())
+
+        shared = controls[controls["trial"].map(shares).astype(bool)]
+        return shared.set_index(shared[naming].rename(None))
+
     def comparison(self, dataset: str) -> Comparison | None:
         return compare(self.rows_of(dataset), self.study.method.effect.column, self._baselines)
 

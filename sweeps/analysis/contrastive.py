@@ -28,23 +28,10 @@ def findings(results: "Results", dataset: str) -> list[str]:
     ]
 
 
-def winners_controls(results: "Results", dataset: str) -> pd.DataFrame:
-    """The summary rows of the controls that share the winner's settings, by control."""
-    winner, controls = results.winner(dataset), results.finished(dataset, "control")
-
-    def shares(key: str) -> bool:
-        own = results.trials[key].settings.items()
-        return winner is not None and all(
-            v is None or k == "control" or v == winner.settings[k] for k, v in own
-        )
-
-    return controls[controls["trial"].map(shares).astype(bool)].set_index("control")
-
-
 def against_controls(results: "Results", dataset: str) -> list[str]:
-    candidates, controls = results.finished(dataset), winners_controls(results, dataset)
+    candidates = results.finished(dataset)
     winner, f1 = candidates.iloc[0], by_seed(results.rows_of(dataset), "f1")
-    lines = []
+    controls, lines = results.controls_of(winner["trial"]), []
     if winner["sees"] == "flow":
         lines.append("The encoder adds nothing: the winner scores flows without it.")
     for control, (subject, other) in _WHAT_IT_ISOLATES.items():

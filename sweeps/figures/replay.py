@@ -20,12 +20,8 @@ _BESIDE: dict[str, Any] = {"loc": "upper left", "bbox_to_anchor": (1, 1)}
 _TITLE_WIDTH = 60
 
 
-def bounds_of(results: "Results", candidate: pd.Series) -> dict[str, pd.Series]:
-    """By strategy, the summary rows of the finished bounds that share a candidate's settings."""
-    bounds = results.finished(candidate["dataset"], "control")
-    for key in results.varying:
-        bounds = bounds[bounds[key].isna() | bounds[key].isin([candidate[key]])]
-    return {row["strategy"]: row for _, row in bounds.iterrows()}
+def _bounds(results: "Results", candidate: pd.Series) -> dict[str, pd.Series]:
+    return dict(results.controls_of(candidate["trial"]).iterrows())
 
 
 def of_buffer(results: "Results") -> dict[str, "Figure"]:
@@ -43,7 +39,7 @@ def _against_size(results: "Results") -> dict[str, "Figure"]:
     figure, axes = panels(2 * len(parts), 5.4, 3.8, columns=2)
     samplers = [str(sampler) for sampler in results.spec.set["sampler"]]
     for left, right, (title, part) in zip(axes[::2], axes[1::2], parts, strict=True):
-        bounds, part = bounds_of(results, part.iloc[0]), part.dropna(subset="sampler")
+        bounds, part = _bounds(results, part.iloc[0]), part.dropna(subset="sampler")
         sizes = sorted(set(part["buffer"]))
         for ax, metric in ((left, "forgetting"), (right, "f1")):
             for sampler, line in part.sort_values("buffer").groupby("sampler"):
@@ -75,7 +71,7 @@ def _old_against_new(results: "Results") -> dict[str, "Figure"]:
             style = series_style([*policies, row["alpha"]].index(row["alpha"]))
             # Hollow, because policies often agree: with two tasks, `per-task` is `balanced`.
             ax.plot(row[new], row[old].mean(), label=row["alpha"], ls="", ms=9, mfc="none", **style)
-        for strategy, bound in bounds_of(results, part.iloc[0]).items():
+        for strategy, bound in _bounds(results, part.iloc[0]).items():
             name, _, marker = _BOUNDS[strategy]
             ax.plot(bound[new], bound[old].mean(), marker, label=name, color="dimgrey", ms=11)
         ax.set(
@@ -91,7 +87,7 @@ def _old_against_new(results: "Results") -> dict[str, "Figure"]:
 def _stages(results: "Results") -> dict[str, "Figure"]:
     (dataset,) = results.datasets
     candidates = results.finished(dataset)
-    if candidates.empty or "finetune" not in (bounds := bounds_of(results, candidates.iloc[0])):
+    if candidates.empty or "finetune" not in (bounds := _bounds(results, candidates.iloc[0])):
         return {}
     winner = candidates.iloc[0]
     stages = (

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 from ids.contrastive.augmentations import PUBLISHED, WITHOUT_RATE
 from ids.contrastive.config import BASELINE, ContrastiveConfig
 from sweeps.analysis import contrastive, searches
+from sweeps.analysis.replay import findings as replay_findings
 from sweeps.figures import searches as figures
 from sweeps.search import Search
 from sweeps.studies import replay
@@ -41,7 +42,7 @@ def _of_search(results: "Results", dataset: str) -> list[str]:
 
 def _of_replay_search(results: "Results", dataset: str) -> list[str]:
     return [
-        *replay.findings(results, dataset),
+        *replay_findings(results, dataset),
         searches.describe_front(results, dataset),
         *searches.findings(results, dataset),
     ]
