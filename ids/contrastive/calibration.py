@@ -21,6 +21,7 @@ from ids.seeding import derive_seed
 
 STEP = 3  # from one size to the next
 SLACK = 1.5  # a detector still serves files this many times smaller than its size
+FAR_LARGER = 4
 _DEALT_FLOWS = 20_000  # enough to fit and calibrate on, however many there are
 
 
@@ -51,6 +52,11 @@ class Scorer:
     encoder: EGraphSAGE | None  # None when the detector sees only the flow
     scale: float
 
+    @property
+    def reads_graph(self) -> bool:
+        """Whether a flow's score depends on other flows."""
+        return self.encoder is not None or self.config.pooling != "none"
+
     def rows(self, flows: Flows) -> Rows:
         device = self.encoder.pair_bias.device if self.encoder else torch.device("cpu")
         return detector_rows(
@@ -79,21 +85,40 @@ class Scorer:
         seed: int,
     ) -> list[Tier]:
         """Down to single flows. Each flags `alert_rate` of the held-out flows; no label is read."""
-        if self.encoder is None and self.config.pooling == "none":
-            return []  # no flow's score depends on another flow
+        if not self.reads_graph:
+            return []
         rng = np.random.default_rng(derive_seed(seed, "tiers"))
         train_order, held_out_order = (rng.permutation(len(f.features)) for f in (train, held_out))
         train_order = np.roll(train_order, -fitted[train_order].argmax())  # so one flow is fitted
         tiers, size, setting = [], largest.flows, largest.detector["settings"][0]
         while size > 1:
             size = max(size // STEP, 1)
-            dealt = size * -(-_DEALT_FLOWS // size)
+            dealt = _to_deal(size)
             some = train_order[:dealt]
             detector = self.detector(graphs_of(train, some, size), fitted[some], setting, seed)
             graphs = graphs_of(held_out, held_out_order[:dealt], size)
             scores = self.scores(detector, graphs)
             tiers.append(Tier.of(size, graphs, detector, threshold_at(scores, alert_rate), scores))
         return tiers
+
+    def threshold(self, tier: Tier, flows: Flows, scores: np.ndarray) -> float:
+        """The tier's own, unless the file is far larger than its graphs.
+
+        Less noise draws scores together, so the cut moves to flag the share of the file that is
+        flagged when it is dealt into graphs of the tier's size.
+        """
+        if len(scores) <= FAR_LARGER * tier.flows or not self.reads_graph:
+            return tier.threshold
+        dealt = min(_to_deal(tier.flows), len(scores) // tier.flows * tier.flows)
+        some = np.random.default_rng(0).choice(len(scores), dealt, replace=False)
+        flagged = self.scores(tier.detector, graphs_of(flows, some, tier.flows)) > tier.threshold
+        if flagged.all() or not flagged.any():
+            return tier.threshold
+        return threshold_at(scores[some], flagged.mean())
+
+
+def _to_deal(size: int) -> int:
+    return size * -(-_DEALT_FLOWS // size)
 
 
 def with_setting(state: State, index: int) -> State:

@@ -37,8 +37,9 @@ class ContrastiveModel:
         flows = Flows.of(in_blocks(self.features.transform, table), hosts.source, hosts.destination)
         largest, tier = self.tiers[0], tier_for(self.tiers, flows)
         scores = self.scorer.scores(tier.detector, flows)
-        if tier is not largest:  # one scale and one threshold, whatever the file's size
-            scores = self.threshold + (scores - tier.threshold) * (largest.spread / tier.spread)
+        cut = self.scorer.threshold(tier, flows, scores) if tier is largest else tier.threshold
+        if tier is not largest or cut != self.threshold:  # one scale and threshold for all files
+            scores = self.threshold + (scores - cut) * (largest.spread / tier.spread)
         return scores, scores > self.threshold
 
     def stored(self) -> Stored:

@@ -125,6 +125,14 @@ def test_small_files_raise_no_more_alerts_than_large_ones(size):
     assert alert_rate(replace(model, tiers=model.tiers[:1])) > 0.25
 
 
+def test_a_far_larger_file_keeps_its_alerts():
+    flows = sweeps.read_flows(Traffic(30_000).frame())
+    known = np.random.default_rng(2).random(len(flows)) < 0.1
+    own, rest = (flows.take(np.flatnonzero(part)) for part in (known, ~known))
+    model = sweeps.train(own, seed=2, epochs=20, detector="nearest-neighbour")
+    assert model.score(rest)["attack"].mean() == pytest.approx(model.alert_rate, rel=0.35)
+
+
 def test_a_flood_does_not_make_the_few_other_flows_look_like_a_large_file():
     flows = sweeps.read_flows(Traffic(12_000).frame())
     model = sweeps.train(flows, epochs=5, width=16).trained
