@@ -68,6 +68,20 @@ def test_a_server_that_never_answers_holds_up_no_trial(flows_file, tmp_path, mon
     assert "is not up to date" in capsys.readouterr().err
 
 
+def test_a_store_that_comes_back_in_mid_sweep_gets_every_trial(flows_file, tmp_path, monkeypatch):
+    uri, reach, refusals = f"sqlite:///{tmp_path}/mlflow.db", mlflow_store.open_client, [1, 2, 3]
+
+    def open_client(uri):
+        if refusals:
+            raise ConnectionError(refusals.pop())
+        return reach(uri)
+
+    monkeypatch.setattr(mlflow_store, "open_client", open_client)
+    monkeypatch.setattr(tracking, "_RECONNECT_SECONDS", -1)
+    sweep(tmp_path / "out", flows_file, uri)
+    assert_one_run_a_trial(uri, tmp_path / "out")
+
+
 def test_runs_that_a_killed_writer_left_are_replaced(flows_file, tmp_path):
     uri = f"sqlite:///{tmp_path}/mlflow.db"
     sweep(tmp_path / "out", flows_file, uri)

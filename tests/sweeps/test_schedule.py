@@ -1,7 +1,10 @@
+import shutil
+from pathlib import Path
 from unittest.mock import Mock
 
 import pytest
 
+import ids
 from ids.errors import InputError
 from ids.flows.simulate import Traffic
 from ids.results import Result
@@ -11,6 +14,7 @@ from sweeps.journal import Journal
 from sweeps.schedule import ATTEMPTS, Schedule
 from sweeps.spec import Spec
 from sweeps.tune_controller import Event
+from tests.sweeping import PROJECT
 
 SETTINGS = {"positive": "identity", "negative": "drop-nodes", "seeds": 3}
 
@@ -98,6 +102,24 @@ def test_data_that_changes_between_its_hash_and_its_reading_is_refused(tmp_path,
     monkeypatch.setattr(datasets, "read", read_newer)
     with pytest.raises(InputError, match="changed while it was read"):
         inputs_of(file, tmp_path / "out")
+
+
+def test_changed_code_gets_another_folder_and_leaves_the_old_one_whole(
+    flows_file, tmp_path, monkeypatch
+):
+    monkeypatch.chdir(tmp_path)
+    old = inputs_of(flows_file, None)
+    with old.folder.claimed(old.resolved.spec, old.digests, old.code):
+        spec = old.folder.spec_file.read_bytes()
+    edited = shutil.copytree(PROJECT / "ids", "ids", ignore=shutil.ignore_patterns("__pycache__"))
+    monkeypatch.setattr(ids, "__file__", f"{edited}/__init__.py")
+    assert inputs_of(flows_file, None).folder == old.folder
+    with Path(edited, "contrastive/trainer.py").open("a") as source:
+        source.write("FIXED = True\n")
+    assert inputs_of(flows_file, None).folder != old.folder
+    with pytest.raises(InputError, match="holds results of other code"):
+        inputs_of(flows_file, old.folder.path)
+    assert old.folder.spec_file.read_bytes() == spec
 
 
 def test_a_job_keeps_its_folder_beyond_its_upload(flows_file, tmp_path, monkeypatch):
