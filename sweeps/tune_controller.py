@@ -126,6 +126,9 @@ class _LightTrial(Trial):
     def handle_error(self, exc: Exception | None = None) -> None:
         pass
 
+    def should_recover(self) -> bool:
+        return False  # the schedule retries just the seeds that are unfinished
+
     def set_ray_actor(self, ray_actor: Any) -> None:
         self.temporary_state.ray_actor = ray_actor
 

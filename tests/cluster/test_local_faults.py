@@ -75,12 +75,14 @@ def test_one_sweep_survives_every_fault_in_turn(reference, add_host, gate, tmp_p
 
     # A killed worker, from which the sweep recovers by itself.
     gate.allow(0)
+    before, missing = len(gate.starts), len(journal(reference.folder)) - len(journal(folder))
     sweep = host.start(*command)
     held = gate.run(1, sweep)[0]
     host.processes()[held["pid"]].kill()
     gate.allow()
     sweep.wait()
     host.wait_until_idle()
+    assert len(gate.starts) - before == missing + 2  # the seed that was lost, and the winner
 
     assert_same_results(folder, reference.folder)
     gate.assert_none_ran_again()
