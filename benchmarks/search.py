@@ -3,8 +3,8 @@
     python -m benchmarks.search DATA [--repeats N] [--set KEY=VALUE]...
 
 Two random searches stand beside it. `plain` runs all seeds of each configuration. `raced` has our
-race over seeds and our final, and lacks only Optuna's model. All are scored by the winner's mean
-validation F1 on the final's seeds. The best attainable is the highest that any run found.
+race over seeds and our final, and lacks only Optuna's model. Each winner is scored on seeds that
+none was chosen on, and the best attainable is the highest such score. Controls cost nobody's time.
 """
 
 import argparse
@@ -30,6 +30,8 @@ from sweeps.resolve import Resolved, resolve
 from sweeps.search import Search, space_of
 from sweeps.spec import Spec
 
+UNSEEN_SEEDS = range(2000, 2005)
+
 
 @cache
 def prepared(data: str, features: str) -> Dataset:
@@ -45,18 +47,18 @@ def trained(data: str, config: ContrastiveConfig, seed: int) -> tuple[dict[str, 
 
 
 def outcome(data: str, configs: list[ContrastiveConfig], seeds: int, spent: float) -> dict:
-    def mean(config: ContrastiveConfig, metric: str) -> float:
-        return fmean(trained(data, config, seed)[0].get(metric, 0) for seed in range(seeds))
+    def mean(config: ContrastiveConfig, metric: str, seeds: range) -> float:
+        return fmean(trained(data, config, seed)[0].get(metric, 0) for seed in seeds)
 
-    winner = max(configs, key=lambda config: mean(config, "val_f1"))
-    return {"seconds": spent, "val_f1": mean(winner, "val_f1"), "f1": mean(winner, "f1")}
+    winner = max(configs, key=lambda config: mean(config, "val_f1", range(seeds)))
+    return {"seconds": spent} | {m: mean(winner, m, UNSEEN_SEEDS) for m in ("val_f1", "f1")}
 
 
 def follow(plan: Search, resolved: Resolved) -> dict:
     (data,), spent, finalists = resolved.spec.data, 0.0, []
     with TemporaryDirectory() as folder:
         planner = Planner(resolved, {"data": ""}, "", Journal(Path(folder) / "journal"))
-        for job in plan(planner):
+        for job in (job for job in plan(planner) if job.trial.role == "candidate"):
             for seed in planner.missing_seeds(job.trial):
                 metrics, seconds = trained(data, job.config, seed)
                 record = Record(job.trial.key, seed, "cpu", seconds, metrics)
