@@ -28,6 +28,7 @@ MODELS: dict[str, dict[str, Any]] = {
     "neighbour": {"detector": "nearest-neighbour"},
     "forest-on-flows": {"sees": "flow", "pooling": "both"},
     "neighbour-on-flows": {"detector": "nearest-neighbour", "sees": "flow", "pooling": "both"},
+    "neighbour-on-both": {"detector": "nearest-neighbour", "sees": "both", "pooling": "both"},
     "replay": {"method": "replay", "cut": "class", "tasks": 2},
 }
 

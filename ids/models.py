@@ -118,6 +118,8 @@ class Model:
             raise InputError("a contrastive model has no replay buffer: use `fit`, not `update`")
         self._require_parts(asdict(self.trained.config))
         table = self.read(data)
+        if table.labels is None:
+            raise InputError(f"{table.name} has no labels, and a replay model learns from them")
         try:
             trained, report = self.trained.update(table)
         except Diverged as error:

@@ -82,4 +82,4 @@ def run_sweep(
     asked: dict[str, Any] = {"data": data or base.data, "preset": preset or base.preset}
     asked |= {"set": base.set | settings, "plugins": [*base.plugins, *plugins]}
     spec = Spec.of({"study": base.study} | asked)
-    return sweep.run_sweep(spec, Path(out) if out else None, address, tracking_uri)
+    return sweep.run_sweep(spec, out, address, tracking_uri)

@@ -1,5 +1,6 @@
 """`sweeps score`, `fit` and `update`: what they write, and what they say."""
 
+import os
 from dataclasses import replace
 from pathlib import Path
 
@@ -145,6 +146,7 @@ def _refuse_other_file(out: Path) -> None:
     """Only earlier scores are replaced, so a slip cannot cost anyone their flows."""
     if (out.resolve().parent / DESCRIPTION_FILE).exists():
         raise InputError(f"{out} is inside a model: choose another --out")
+    _refuse_unwritable(out)
     if not out.exists():
         return
     if out.is_file():
@@ -158,4 +160,12 @@ def _refuse_other_folder(out: Path, model: Path) -> None:
     own = model / "best" if (model / "best").is_dir() else model
     if out.resolve().is_relative_to(own.resolve()):
         raise InputError(f"{out} would overwrite the model that is read: choose another --out")
+    _refuse_unwritable(out)
     refuse_non_model(out)
+
+
+def _refuse_unwritable(out: Path) -> None:
+    """Before the work, and not after it."""
+    above = next(filter(Path.exists, out.resolve().parents), out)
+    if not (above.is_dir() and os.access(above, os.W_OK)):
+        raise InputError(f"cannot write in {above}: choose another --out")

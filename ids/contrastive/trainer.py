@@ -102,7 +102,7 @@ def fit_unlabelled(
     A detector scores the flows that it was fitted on too low, so they cannot set its threshold.
     """
     if len(table) < FEWEST_TO_FIT:
-        raise InputError(f"{table.name} has {len(table)} flows: fitting needs {FEWEST_TO_FIT}")
+        raise InputError(f"fitting needs {FEWEST_TO_FIT} flows, and {table.name} has {len(table)}")
     trains = np.random.default_rng(derive_seed(seed, "fit")).random(len(table)) < 0.7
     features = FeatureEncoder.fit(table, np.flatnonzero(trains), config.features)
     flows = encode_flows(table, features)

@@ -10,21 +10,17 @@ if TYPE_CHECKING:
 
 def lineup(results: "Results", dataset: str, leaders: int = 1) -> pd.DataFrame:
     """Summary rows, with each candidate's `place` and a `part`: winner, baseline or control."""
-    candidates, controls = results.finished(dataset), results.finished(dataset, "control")
+    candidates = results.finished(dataset)
     if (winner := results.winner(dataset)) is None:
         return candidates.assign(place=0, part="", is_baseline=False)
-
-    def shares_settings(key: str) -> bool:
-        own = results.trials[key].settings | {results.study.method.control_key: None}
-        return all(value in (None, winner.settings[name]) for name, value in own.items())
 
     parts = {winner.baseline: "baseline", winner.key: "winner"}
     candidates = candidates.assign(
         place=pd.array(range(1, len(candidates) + 1), "Int64"),
         part=[parts.get(key, "") for key in candidates["trial"]],
     )
-    controls = controls[controls["trial"].map(shares_settings).astype(bool)]
-    controls = controls.assign(part="control", name=controls[results.study.method.control_key])
+    controls = results.controls_of(winner.key)
+    controls = controls.assign(part="control", name=controls.index)
     # The baseline pair ignores N, so a study of rates has it nine times over.
     baselines = candidates[[results.trials[key].baseline == key for key in candidates["trial"]]]
     named_first = baselines.sort_values("part", ascending=False, kind="stable")

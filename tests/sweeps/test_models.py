@@ -222,7 +222,7 @@ def test_out_never_replaces_an_input_or_a_foreign_folder(best, flows_file, tmp_p
     (foreign / "model.json").write_text("{}")
     before = {path: path.read_bytes() for path in tmp_path.rglob("*") if path.is_file()}
     for verb, outs in {
-        "score": (data, tmp_path / "link.csv", tmp_path, model / "scores.csv"),
+        "score": (data, tmp_path / "link.csv", tmp_path, model / "scores.csv", f"{data}/a"),
         "fit": (data, tmp_path, model, model / "new", foreign),
     }.items():
         for out in outs:

@@ -87,6 +87,13 @@ def test_a_running_sweep_has_a_report_that_says_so(swept, tmp_path, kept):
     assert f"unfinished: {len(lines) - kept} results to come" in html_of(results)
 
 
+def test_failures_are_listed_with_their_reason(flows_file, tmp_path):
+    pair = {key: values[0] for key, values in PAIRS.items()}
+    results = run_without_ray(tmp_path, "augmentations", flows_file, lr=1e30, **QUICK, **pair)
+    assert "there is no winner" in html_of(results)
+    assert "diverged" in html_of(results).split('id="failures"')[1]
+
+
 def test_published_figures_stand_beside_ours_only_for_the_papers_data_and_protocol(swept, tmp_path):
     # Simulated flows that pose as the download, to see the table that it would get.
     posing = tmp_path / "NF-UNSW-NB15-v2.csv"
