@@ -24,7 +24,7 @@ def test_local_mode_contacts_nothing_but_loopback(reference):
 def test_one_sweep_survives_every_fault_in_turn(reference, add_host, gate, tmp_path):
     host = add_host("laptop", with_project=True)
     host.run("sh", "-c", "mkdir runs && mount -t tmpfs -o size=24m tmpfs runs")
-    command, folder = [*SWEEP, "--out", "runs/out"], host.path("runs/out")
+    command, folder = [*SWEEP, "--set=workers=2", "--out=runs/out"], host.path("runs/out")
     chance = random.Random(seed := random.randrange(10**6))
     print(f"moments are drawn from seed {seed}")
 

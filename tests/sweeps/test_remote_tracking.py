@@ -68,6 +68,7 @@ def test_a_server_that_never_answers_holds_up_no_trial(flows_file, tmp_path, mon
     assert "is not up to date" in capsys.readouterr().err
 
 
+@pytest.mark.slow
 def test_a_store_that_comes_back_in_mid_sweep_gets_every_trial(flows_file, tmp_path, monkeypatch):
     uri, reach, refusals = f"sqlite:///{tmp_path}/mlflow.db", mlflow_store.open_client, [1, 2, 3]
 
@@ -82,6 +83,7 @@ def test_a_store_that_comes_back_in_mid_sweep_gets_every_trial(flows_file, tmp_p
     assert_one_run_a_trial(uri, tmp_path / "out")
 
 
+@pytest.mark.slow
 def test_runs_that_a_killed_writer_left_are_replaced(flows_file, tmp_path):
     uri = f"sqlite:///{tmp_path}/mlflow.db"
     sweep(tmp_path / "out", flows_file, uri)
