@@ -1,6 +1,6 @@
 """How a saved model scores files of each size, from single flows up.
 
-    python benchmarks/file_sizes.py DATA [--share 0.5] [KEY=VALUE]...
+    python -m benchmarks.file_sizes DATA [--share 0.5] [KEY=VALUE]...
 
 A model is trained on a random share of DATA. The other flows are dealt at random into files of each
 size (or cut in order, with --in-order), and the metrics are over all those files' flows together.

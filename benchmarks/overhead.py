@@ -1,6 +1,6 @@
 """What a trial costs beside its training: Tune, the journal, MLflow and the report.
 
-    python benchmarks/overhead.py [--trials 5000] [--seeds 1] [--tracking-uri URI]
+    python -m benchmarks.overhead [--trials 5000] [--seeds 1] [--tracking-uri URI]
 
 The sweep is a real one, except that its trainer answers at once with a real result of that seed.
 """

@@ -1,6 +1,6 @@
 """Time and memory of reading a simulated NetFlow v2 file, against pyarrow's bare parse.
 
-    python benchmarks/reading.py --flows 18893708
+    python -m benchmarks.reading --flows 18893708
 
 The bare parse holds the file as 64-bit columns, about 420 bytes a flow.
 """

@@ -1,6 +1,6 @@
 """Time of `sweeps score` on a simulated NetFlow v2 file, against pyarrow's bare parse.
 
-    python benchmarks/scoring.py --flows 5000000
+    python -m benchmarks.scoring --flows 5000000
 
 Imports and Numba's compilation are left out. Each model is trained on 100,000 simulated flows.
 """
@@ -16,8 +16,8 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 import pyarrow.csv
-from reading import Cost, in_fresh_process, traffic
 
+from benchmarks.reading import Cost, in_fresh_process, traffic
 from ids.flows.simulate import Traffic
 from sweeps import train
 from sweeps.scoring import score

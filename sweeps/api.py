@@ -77,9 +77,5 @@ def run_sweep(
     """`sweeps run`: `study` is a name or a spec file, and a list of values is an axis."""
     from sweeps import sweep
 
-    is_file = Path(study).suffix.lower() in (".yaml", ".yml")
-    base = Spec.read(Path(study)) if is_file else Spec(study=str(study))
-    asked: dict[str, Any] = {"data": data or base.data, "preset": preset or base.preset}
-    asked |= {"set": base.set | settings, "plugins": [*base.plugins, *plugins]}
-    spec = Spec.of({"study": base.study} | asked)
+    spec = Spec.asked(study, data, preset, settings, plugins)
     return sweep.run_sweep(spec, out, address, tracking_uri)

@@ -1,5 +1,6 @@
 """Reading and preparing each dataset once, with a cache on disk for the large ones."""
 
+import logging
 import os
 import time
 from collections.abc import Callable, Sequence
@@ -25,6 +26,7 @@ CACHE_BYTES = 20 * 2**30
 _WORTH_CACHING_SECONDS = 3.0
 
 Profiles = list[dict[str, Any]]
+_log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -53,17 +55,18 @@ def find_sources(resolved: Resolved) -> dict[str, Source]:
 def _identify(data: Sequence[str], resolved: Resolved) -> tuple[str, str]:
     with explaining_missing_files():
         names, digests = zip(*(identify(path, resolved.reading) for path in data), strict=True)
-    return " then ".join(names), digest(digests) if resolved.study.method.in_sequence else digests[
-        0
-    ]
+    content = digest(digests) if resolved.study.method.in_sequence else digests[0]
+    return " then ".join(names), content
 
 
 def load(
     source: Source, config: Settings, resolved: Resolved, code: str
 ) -> tuple[Prepared, Profiles]:
-    method = resolved.study.method
+    method, read_now = resolved.study.method, False
 
     def prepare() -> tuple[Prepared, Profiles]:
+        nonlocal read_now
+        read_now = True
         tables = [read(d, resolved.reading, config.sample, config.split_seed) for d in source.data]
         if _identify(source.data, resolved)[1] != source.digest:
             raise InputError(f"{tables[0].name} changed while it was read: sweep over a copy")
@@ -71,7 +74,11 @@ def load(
         return method.prepare(tables, config), profiles
 
     key = digest(source.digest, method.trainer, config.data_settings(), code, versions())
-    return _cached(key, prepare)
+    prepared, profiles = _cached(key, prepare)
+    if not read_now:  # the reader's warnings hold for cached data too
+        for warning in (warning for each in profiles for warning in each["warnings"]):
+            _log.warning("%s", warning)
+    return prepared, profiles
 
 
 def cache_folder() -> Path:

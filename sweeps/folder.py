@@ -23,7 +23,10 @@ from sweeps.spec import Spec, read_yaml
 
 FOLDER_FORMAT = 1
 RUNS = Path("runs")
-OWN_NAMES = ("journal.jsonl", "results.csv", "summary.csv", "report.html", "figures", "best")
+OWN_NAMES = (
+    *("journal.jsonl", "results.csv", "summary.csv"),
+    *("report.html", "figures", "tables", "best"),
+)
 
 
 @dataclass(frozen=True)

@@ -23,6 +23,7 @@ from sweeps.options import SweepOptions
 from sweeps.resources import Hardware, Needs
 
 _QUIET: dict[str, Any] = {"logging_level": "ERROR", "log_to_driver": False}
+_TOKEN = secrets.token_hex(32)  # Ray keeps the first that a process uses, also for its next start
 
 
 def cluster_address(address: str | None) -> str | None:
@@ -84,7 +85,7 @@ def _start_local(scratch: Path, hardware: Hardware, needs: Needs) -> None:
         "XDG_CACHE_HOME": str(cache_folder().parent),  # where Numba may keep compiled kernels
         "PYTHONPATH": os.pathsep.join(filter(None, sys.path)),  # `--user` packages hang on HOME
         "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # or Ray listens on every interface
-        "RAY_AUTH_TOKEN": os.environ.get("RAY_AUTH_TOKEN") or secrets.token_hex(32),
+        "RAY_AUTH_TOKEN": os.environ.get("RAY_AUTH_TOKEN") or _TOKEN,
     }
     with patch.dict(os.environ, private), _loopback_stays_loopback():
         ray.init(

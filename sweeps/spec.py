@@ -1,5 +1,6 @@
 """What a user asks for, from the command line or a YAML file."""
 
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -52,6 +53,28 @@ class Spec(BaseModel):
         fields = read_yaml(path)
         fields.pop("recorded", None)  # a sweep's own file also says what it ran on
         return cls.of(fields, path.parent)
+
+    @classmethod
+    def asked(
+        cls,
+        study: str | Path,
+        data: Sequence[str | Path],
+        preset: str | None,
+        settings: dict[str, Any],
+        plugins: Iterable[str | Path],
+    ) -> "Spec":
+        """A study's name or a spec file, with what was given beside it laid over that."""
+        is_file = Path(study).suffix.lower() in (".yaml", ".yml")
+        base = cls.read(Path(study)) if is_file else cls(study=str(study))
+        return cls.of(
+            {
+                "study": base.study,
+                "data": data or base.data,
+                "preset": preset or base.preset,
+                "set": base.set | settings,
+                "plugins": [*base.plugins, *plugins],
+            }
+        )
 
     def as_yaml_fields(self) -> dict[str, Any]:
         settings = {

@@ -17,6 +17,7 @@ from sweeps.console import say
 from sweeps.fingerprint import digest
 from sweeps.folder import SweepFolder
 from sweeps.mlflow_parent import describe_sweep
+from sweeps.mlflow_views import sweep_page
 from sweeps.naming import namer
 from sweeps.plan import Planner, Trial
 from sweeps.results import Results, trial_rows
@@ -84,7 +85,7 @@ class Tracker:
                 "sweep's folder, and the same command will send them."
             )
         elif uri.startswith("http"):
-            say(f"MLflow: {mlflow_store.runs_page(uri, self._experiment)}")
+            say(f"MLflow: {self._page}")
 
     def _later(self, step: Any, *arguments: Any) -> None:
         def attempt() -> None:
@@ -183,5 +184,7 @@ class Tracker:
 
     def _close_parent(self, results: Results, finished: bool) -> None:
         describe_sweep(self._client, self._parent, results)
+        server = mlflow_store.without_credentials(self._uri)
+        self._page = sweep_page(server, self._client.get_experiment(self._experiment))
         status = "KILLED" if not finished else "FAILED" if len(results.failures) else "FINISHED"
         self._client.set_terminated(self._parent, status)

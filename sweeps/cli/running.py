@@ -1,7 +1,6 @@
 """The commands that run sweeps."""
 
 from collections.abc import Iterable
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -51,17 +50,7 @@ def run(
     from sweeps.options import parse_assignments
     from sweeps.spec import Spec
 
-    is_file = study.lower().endswith((".yaml", ".yml"))
-    base = Spec.read(Path(study)) if is_file else Spec(study=study)
-    spec = Spec.of(
-        {
-            "study": base.study,
-            "data": data or base.data,
-            "preset": preset or base.preset,
-            "set": base.set | parse_assignments(settings or []),
-            "plugins": [*base.plugins, *(plugins or [])],
-        }
-    )
+    spec = Spec.asked(study, data or [], preset, parse_assignments(settings or []), plugins or [])
     if dry_run:
         from sweeps.dry_run import describe
 
