@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 TIDY_FILE = "results.parquet"  # unlike CSV, it keeps each column's type and each digit
 _FILES = ("report.html", "summary.csv", "results.csv", "sweep.yaml")
-_FOLDERS = ("figures", "tables", "best")
+_FOLDERS = ("figures", "tables")
 _NOTE_CHARACTERS = 5000  # MLflow's limit for a tag
 
 
@@ -32,9 +32,9 @@ def describe_sweep(client: "MlflowClient", parent: str, results: Results) -> Non
         tidy(results).to_parquet(table := Path(scratch, TIDY_FILE))
         for path in filter(Path.exists, (table, *(folder / name for name in _FILES))):
             client.log_artifact(parent, str(path))
-    for name in _FOLDERS:
-        if (folder / name).is_dir():
-            client.log_artifacts(parent, str(folder / name), name)
+    models = map(results.folder.best, filter(results.saved_origin, results.datasets))
+    for path in filter(Path.is_dir, (*(folder / name for name in _FOLDERS), *models)):
+        client.log_artifacts(parent, str(path), path.relative_to(folder).as_posix())
     client.set_tag(parent, "mlflow.note.content", _note(results)[:_NOTE_CHARACTERS])
     save_views(client, client.get_run(parent).info.experiment_id, results)
 

@@ -22,6 +22,6 @@ def namer(study: Study, spec: Spec) -> Callable[[Trial], str]:
         words = [used[key] for key in keys if isinstance(used.get(key), str)]
         numbers = [key for key in keys if not isinstance(used.get(key), str)]
         rest = [f"{key}={used[key]}" for key in (*numbers, *others) if key in used]
-        return " ".join(filter(None, [" / ".join(words), *rest])) or "default"
+        return " ".join(filter(None, [" / ".join(words), *rest])) or "no encoder"
 
     return name

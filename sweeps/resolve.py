@@ -17,6 +17,7 @@ from sweeps.studies import STUDIES
 from sweeps.studies.base import Method, Study
 
 MOST_CONFIGURATIONS = 1_000_000
+_SEARCH_OPTIONS = ("trials", "train_minutes", "search_seed", "finalists", "parallel")
 
 Axis = list[dict[str, Any]]  # each point sets one setting or, for a shorthand, several
 
@@ -60,6 +61,11 @@ def resolve(spec: Spec) -> Resolved:
         axis = _axis(method, key, list(fallback))
         if not axis[0].keys() & {name for other in axes.values() for name in other[0]}:
             values[key], axes[key] = list(fallback), axis
+    if spec.preset and values["protocol"] != [method.paper["protocol"]]:
+        raise InputError(
+            f"--preset paper contradicts protocol={values['protocol'][0]}: a sweep.yaml spells out "
+            "every setting, so name the study and its data instead"
+        )
     if (size := prod(map(len, axes.values()))) > MOST_CONFIGURATIONS:
         raise InputError(f"these axes make {size:,} configurations: try a search instead")
 
@@ -67,7 +73,8 @@ def resolve(spec: Spec) -> Resolved:
     order = sorted(axes, key=lambda key: (key in study.axes, trial_keys.index(key)))
     options = options_from(SweepOptions, spec.set)
     written = {key: _written(key, axes[key], values[key]) for key in trial_keys if key in axes}
-    written["seeds"] = [options.seeds]
+    budget = _SEARCH_OPTIONS if study.searched else ()
+    written |= {key: [getattr(options, key)] for key in ("seeds", *budget)}
     return Resolved(
         spec.model_copy(
             update={"set": written | {k: v for k, v in spec.set.items() if k not in written}}

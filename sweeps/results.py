@@ -6,6 +6,8 @@ from typing import Any
 
 import pandas as pd
 
+from ids.errors import InputError
+from ids.storage import Stored
 from sweeps.analysis.summary import Comparison, compare, summarise
 from sweeps.folder import SweepFolder
 from sweeps.journal import Journal
@@ -116,6 +118,15 @@ class Results:
 
     def winner(self, dataset: str) -> Trial | None:
         return next((self.trials[key] for key in self.finished(dataset)["trial"]), None)
+
+    def saved_origin(self, dataset: str) -> dict[str, Any]:
+        """What `best/` says of itself; nothing, until it holds this command's winner."""
+        try:
+            origin = Stored.read(self.folder.best(dataset)).meta["origin"]
+        except (InputError, KeyError):
+            return {}
+        winner = self.winner(dataset)
+        return origin if winner and origin.get("trial") == winner.key else {}
 
     def controls_of(self, candidate: str) -> pd.DataFrame:
         """The summary rows of the finished controls that share a trial's settings, by name."""

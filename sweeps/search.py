@@ -14,11 +14,13 @@ from typing import TYPE_CHECKING, Any
 
 from ids.settings import Settings
 from sweeps.plan import Job, Planner
+from sweeps.spec import Spec
 
 if TYPE_CHECKING:
     import optuna
 
     from sweeps.resolve import Resolved
+    from sweeps.studies.base import Study
 
 # Far from the seeds 0, 1, … of the final, so that a lucky one cannot flatter a finalist.
 RACING_SEEDS = (1000, 1001, 1002)
@@ -32,6 +34,8 @@ Space = Mapping[str, Sequence[Any]]
 class Search:
     # Whether a setting can change anything, given those chosen before it.
     matters: Callable[[str, Any], bool] = lambda key, config: True
+    # Of the configurations that compute the same, the one that stands for all.
+    plainest: Callable[[Any], Settings] = lambda config: config
     # A setting to minimise as well. Each of its values then has its own race and its own finalist.
     cost: str | None = None
     at_random: bool = False  # for comparison: without Optuna's model
@@ -105,6 +109,14 @@ def space_of(resolved: "Resolved") -> Space:
     return {k: v if isinstance(v[0], str) else sorted(v) for k, v in distinct.items()}
 
 
+def starting_point(study: "Study", spec: Spec) -> Settings:
+    """The default configuration, as far as the resolved spec allows. It is always a finalist."""
+    defaults = vars(study.method.config())
+    given = {key: values for key, values in spec.set.items() if key in defaults}
+    changed: dict[str, Any] = {k: v[0] for k, v in given.items() if defaults[k] not in v}
+    return study.method.config(**changed)
+
+
 def _score(planner: Planner, job: Job) -> float:
     """Mean validation F1, or 0 if a seed failed."""
     scores = [record.metrics.get("val_f1") for record in planner.records(job.trial)]
@@ -121,14 +133,7 @@ class _Proposer:
         self._search, self._planner, self._dataset = search, planner, dataset
         self._space = space_of(planner.resolved)
         self._config = planner.resolved.study.method.config
-        defaults = vars(self._config())
-        # The default configuration, as far as the user's settings allow. It is always a finalist.
-        given = {key for axis in planner.resolved.axes.values() for key in axis[0]}
-        self._start = {
-            key: defaults[key] if defaults[key] in values or key not in given else values[0]
-            for key, values in self._space.items()
-        }
-        self.reference = self._config(**self._start)
+        self.reference = starting_point(planner.resolved.study, planner.resolved.spec)
         seed = planner.resolved.options.search_seed
         self._random = optuna.samplers.RandomSampler(seed)
         self._model = self._random if search.at_random else optuna.samplers.TPESampler(seed=seed)
@@ -163,7 +168,7 @@ class _Proposer:
         self._study.tell(self._asked[job.trial.key], [_score(self._planner, job), *cost])
 
     def _suggest(self, trial: "optuna.Trial") -> Settings:
-        chosen = dict(self._start)
+        chosen = dict(vars(self.reference))
         for key, values in self._space.items():
             config = self._config(**chosen)
             if len(values) == 1 or key in config.unused() or not self._search.matters(key, config):
@@ -172,4 +177,4 @@ class _Proposer:
                 chosen[key] = trial.suggest_categorical(key, values)
             else:  # by rank, so that TPE knows which values are neighbours
                 chosen[key] = values[trial.suggest_int(key, 0, len(values) - 1)]
-        return self._config(**chosen)
+        return self._search.plainest(self._config(**chosen))

@@ -1,7 +1,5 @@
 """A sweep's answer in the terminal: heatmap, ranking and verdict."""
 
-from pathlib import Path
-
 from rich.table import Column, Table
 from rich.text import Text
 
@@ -34,7 +32,7 @@ def show_results(results: Results) -> None:
             console.print(printable(f"  {row.name}, seed {row.seed}: {row.reason}"))
     if results.unfinished:
         console.print(f"\n{results.unfinished:,} results are still to come.")
-    models = filter(Path.exists, map(results.folder.best, results.datasets))
+    models = map(results.folder.best, filter(results.saved_origin, results.datasets))
     print_lines(
         "",
         f"Results: {results.folder.path}",

@@ -5,12 +5,8 @@ Training is repeatable, so no weights are kept while a sweep runs: the winner is
 
 from dataclasses import asdict, replace
 from functools import partial
-from pathlib import Path
-from typing import Any
 
-from ids.errors import InputError
 from ids.results import Result
-from ids.storage import Stored
 from sweeps.folder import SweepFolder
 from sweeps.plan import Job, Trial
 from sweeps.resolve import Resolved
@@ -26,20 +22,13 @@ def winner_tasks(resolved: Resolved, folder: SweepFolder) -> list[Task]:
             continue
         rows = results.rows[results.rows["trial"] == trial.key]
         seed = int(rows["seed"][rows["val_f1"].idxmax()])
-        origin = saved_origin(folder.best(dataset))
-        if (origin.get("trial"), origin.get("seed")) != (trial.key, seed):
+        if results.saved_origin(dataset).get("seed") != seed:
             used = {key: value for key, value in trial.settings.items() if value is not None}
-            job = Job(trial, resolved.study.method.config(**used))
+            # What it does not read keeps a value that its data was prepared under.
+            job = Job(trial, replace(next(resolved.configs()), **used))
             save = partial(_save, resolved, folder, trial, results.simulated(dataset))
             tasks.append(Task(job, (seed,), on_model=save))
     return tasks
-
-
-def saved_origin(model: Path) -> dict[str, Any]:
-    try:
-        return Stored.read(model).meta["origin"]
-    except (InputError, KeyError):
-        return {}
 
 
 def _save(

@@ -35,7 +35,8 @@ class Draws:
         )
 
     def shuffled(self, values: Tensor) -> Tensor:
-        if self.device.type == "cpu":
+        """The rows of `values`, in a random order."""
+        if self.device.type == "cpu" and values.ndim == 1:
             return torch.from_numpy(kernels.shuffled(self._next_seed(), values.numpy()))
         return values[self._permutation(len(values))]
 

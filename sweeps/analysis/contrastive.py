@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from ids.contrastive.augmentations import KINDS
-from sweeps.analysis.statistics import Noise, mean_margin
-from sweeps.analysis.summary import by_seed
+from sweeps.analysis.statistics import mean_margin
+from sweeps.analysis.summary import lead_margin
 
 if TYPE_CHECKING:
     from sweeps.results import Results
@@ -30,26 +30,26 @@ def findings(results: "Results", dataset: str) -> list[str]:
 
 def against_controls(results: "Results", dataset: str) -> list[str]:
     candidates = results.finished(dataset)
-    winner, f1 = candidates.iloc[0], by_seed(results.rows_of(dataset), "f1")
-    controls, lines = results.controls_of(winner["trial"]), []
+    winner, lines = candidates.iloc[0], []
+    controls = results.controls_of(winner["trial"])
     if winner["sees"] == "flow":
-        lines.append("The encoder adds nothing: the winner scores flows without it.")
+        lines.append("The winner uses no encoder.")
+        for f1 in candidates.loc[candidates["sees"] != "flow", "f1"][:1]:
+            adds = "The encoder adds nothing: the" if f1 <= winner["f1"] else "The"
+            lines.append(f"{adds} best candidate with an encoder scores {f1:.3f}.")
     for control, (subject, other) in _WHAT_IT_ISOLATES.items():
         if control not in controls.index or winner["sees"] == "flow":
             continue
-        # The winner was picked from many, so it is judged as one of many.
-        noise = Noise.pooled(
-            [f1.loc[[controls["trial"][control], *candidates["trial"]]].to_numpy()]
-        )
         lead = winner["f1"] - controls["f1"][control]
+        margin = lead_margin(
+            results.rows_of(dataset), candidates["trial"], controls["trial"][control]
+        )
         if lead <= 0:
             judged = "adds nothing"
-        elif noise is None:
+        elif margin is None:
             judged = "may help"
         else:
-            judged = (
-                "helps" if lead > noise.margin(len(candidates)) else "adds nothing beyond noise"
-            )
+            judged = "helps" if lead > margin else "adds nothing beyond noise"
         lines.append(f"{subject} {judged}: {other} scores {controls['f1'][control]:.3f}.")
     if {"known-sources", "pair-ceiling"} <= set(controls.index):
         lines.append(

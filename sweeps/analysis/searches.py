@@ -5,9 +5,8 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from sweeps.analysis.statistics import Noise
-from sweeps.analysis.summary import by_seed
-from sweeps.search import RACING_SEEDS
+from sweeps.analysis.summary import lead_margin
+from sweeps.search import RACING_SEEDS, starting_point
 
 if TYPE_CHECKING:
     from sweeps.results import Results
@@ -66,20 +65,18 @@ def describe_front(results: "Results", dataset: str) -> str:
 
 def against_default(results: "Results", dataset: str) -> list[str]:
     """The baseline shares the winner's other settings, so it cannot show what the search gained."""
-    finalists, defaults = results.finished(dataset), vars(results.study.method.config())
-    searched = [
-        key for key in results.varying if key not in results.spec.set or key in results.study.axes
-    ]
-    settings = (results.trials[key].settings for key in finalists["trial"])
-    default = finalists[[all(own[key] == defaults[key] for key in searched) for own in settings]]
-    if default.empty or default.index[0] == finalists.index[0]:
+    finalists, start = results.finished(dataset), starting_point(results.study, results.spec)
+    is_start = [results.trials[key].settings == start.described() for key in finalists["trial"]]
+    if is_start[0] or not any(is_start):
         return []
-    f1 = by_seed(results.rows_of(dataset), "f1").loc[finalists["trial"]]
-    lead, noise = finalists["f1"].iloc[0] - default["f1"].iloc[0], Noise.pooled([f1.to_numpy()])
-    margin = f" ± {100 * noise.margin(len(f1) - 1):.1f}" if noise else ""
+    other = finalists[is_start].iloc[0]
+    lead = finalists["f1"].iloc[0] - other["f1"]
+    margin = lead_margin(results.rows_of(dataset), finalists["trial"], other["trial"])
+    reach = "" if margin is None else f" ± {100 * margin:.1f}"
+    which = "default" if start == type(start)() else "starting"
     return [
-        f"The default configuration scores {default['f1'].iloc[0]:.3f}, so the search gained "
-        f"{100 * lead:+.1f}{margin} points of test F1."
+        f"The {which} configuration scores {other['f1']:.3f}, so the search gained "
+        f"{100 * lead:+.1f}{reach} points of test F1."
     ]
 
 

@@ -1,11 +1,8 @@
 """The plain answer of a sweep: what won, and whether that is more than noise."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
-
-from ids.errors import InputError
-from ids.storage import Stored
 
 if TYPE_CHECKING:
     from sweeps.results import Results
@@ -20,7 +17,7 @@ def verdict(results: "Results", dataset: str) -> list[str]:
     lines = [
         f"Best on validation: {winner['name']}, with test macro F1 {winner['f1']:.3f} ({seeds}).",
         *against_baseline(results, dataset, candidates),
-        *_test_set_noise(results, dataset, winner),
+        *_test_set_noise(results.saved_origin(dataset)),
         *results.study.findings(results, dataset),
     ]
     settings = results.trials[winner["trial"]].settings
@@ -32,15 +29,14 @@ def verdict(results: "Results", dataset: str) -> list[str]:
 
 
 def against_baseline(results: "Results", dataset: str, candidates: pd.DataFrame) -> list[str]:
+    if results.seeds == 1:
+        return ["One seed cannot tell a difference from noise."]
     winner, effect = candidates.iloc[0], results.study.method.effect
-    comparison = results.comparison(dataset)
-    if comparison is None:
-        return ["One seed cannot tell a difference from noise."] * (results.seeds == 1)
     gain, low, high = (winner[effect.column + end] for end in ("", "_low", "_high"))
     if results.trials[winner["trial"]].baseline == winner["trial"]:
-        first = "It is its own baseline: no variation of it did better on validation."
+        first = "It is its own baseline."
     elif pd.isna(low):
-        first = "Its baseline has failed seeds, so the two cannot be compared."
+        first = "Its baseline has not run all its seeds, so the two cannot be compared."
     else:
         real = "better" if gain > 0 else "worse"
         judged = f"is {real} than" if winner["significant"] else "cannot be told from"
@@ -48,23 +44,22 @@ def against_baseline(results: "Results", dataset: str, candidates: pd.DataFrame)
             f"On test flows it {judged} the baseline: {gain:+.2f}{effect.unit} "
             f"(simultaneous 95% interval {low:+.2f} to {high:+.2f})."
         )
+    if len(candidates) == 1:
+        return [first]
+    tied = f"{int(candidates['tied_with_best'].sum())} cannot be told from the best"
+    if (comparison := results.comparison(dataset)) is None:
+        return [first, f"Of {len(candidates)} candidates, {tied}."]
     better = int((candidates["significant"] & (candidates[effect.column] > 0)).sum())
-    tied = int(candidates["tied_with_best"].sum())
     needed = comparison.noise.seeds_to_detect(1, comparison.comparisons, comparison.families)
     return [
         first,
-        f"Of {len(candidates)} candidates, {better} beat the baseline beyond seed noise, and "
-        f"{tied} cannot be told from the best.",
+        f"Of {len(candidates)} candidates, {better} beat the baseline beyond noise, and {tied}.",
         f"Detecting a gain of 1{effect.unit} takes {needed:,} seeds.",
     ]
 
 
-def _test_set_noise(results: "Results", dataset: str, winner: pd.Series) -> list[str]:
-    try:
-        origin = Stored.read(results.folder.best(dataset)).meta["origin"]
-    except InputError:  # the winner is saved when the sweep ends
-        return []
-    if origin["trial"] != winner["trial"] or "f1_interval" not in origin["details"]:
+def _test_set_noise(origin: dict[str, Any]) -> list[str]:
+    if "f1_interval" not in origin.get("details", {}):
         return []
     low, high = origin["details"]["f1_interval"]
     return [

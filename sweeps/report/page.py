@@ -94,7 +94,7 @@ def _answer(results: Results, dataset: str) -> dict[str, Any]:
     return answer | {
         "tiles": [tile for tile in tiles if tile[1]],
         "settings": sorted(settings, key=lambda setting: not setting[2]),
-        "model": shlex.quote(str(model)) if model.exists() else "",
+        "model": shlex.quote(str(model)) if results.saved_origin(dataset) else "",
     }
 
 

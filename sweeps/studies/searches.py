@@ -24,6 +24,15 @@ def _matters(key: str, config: ContrastiveConfig) -> bool:
     return view.get(key) not in WITHOUT_RATE
 
 
+def _plainest(config: ContrastiveConfig) -> ContrastiveConfig:
+    """A score on hosts is already the same for all the flows of a pair."""
+    return (
+        replace(config, pooling="none")
+        if (config.sees, config.pooling) == ("hosts", "pair")
+        else config
+    )
+
+
 def _baseline(config: ContrastiveConfig) -> ContrastiveConfig:
     """The baseline pair reads no N, so finalists that differ only in N share one baseline."""
     own = replace(config, positive=BASELINE["positive"], negative=BASELINE["negative"])
@@ -56,7 +65,7 @@ STUDIES = (
         {"features": ("standard", "one-hot")},
         figures.of_search,
         _of_search,
-        Search(matters=_matters),
+        Search(_matters, _plainest),
         searched={
             "sees": ("hosts", "flow", "both"),
             "detector": ("isolation-forest", "nearest-neighbour", "pca", "hbos", "cblof"),

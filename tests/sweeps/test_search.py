@@ -38,6 +38,7 @@ def test_a_search_climbs_on_validation_and_confirms_on_fresh_seeds(tmp_path, flo
     results = run_without_ray(tmp_path, "search", flows_file, trials=60, **QUICK)
     tried, winner = explored(results, "flows"), results.winner("flows")
     assert len(tried) == len(tried.drop_duplicates()) == 60
+    assert tried.query("sees == 'hosts' and pooling == 'pair'").empty
     assert (tried["detector"][20:] == "pca").mean() > 0.5
     assert (winner.settings["detector"], winner.settings["pooling"]) == ("pca", "pair")
     assert importance(results, "flows").index[0] == "detector"
@@ -69,7 +70,9 @@ def test_a_small_space_is_exhausted_and_the_users_values_bound_it(tmp_path, flow
         tmp_path, "search", flows_file, detector=["pca", "hbos"], **fixed, **QUICK
     )
     assert len(explored(results, "flows")) == 4
-    assert "The encoder adds nothing" in " ".join(verdict(results, "flows"))
+    said = " ".join(verdict(results, "flows"))
+    assert "uses no encoder" in said and "told from the best" in said
+    assert "adds nothing" not in said and "default configuration" not in said
 
 
 def test_replay_search_gives_the_pareto_front(tmp_path):

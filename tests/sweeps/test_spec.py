@@ -78,6 +78,7 @@ def test_a_bad_spec_file_is_refused(tmp_path, text, message):
         ("augmentations benign.csv", "one class only"),
         ("augmentations flows.csv flows.csv", "given twice"),
         ("augmentations flows.csv --preset papers", "paper"),
+        ("augmentations flows.csv --preset paper --set protocol=default", "contradicts"),
         ("augmentations flows.csv --plugin absent.py", "absent.py"),
         ("augmentations flows.csv --set label_column=Lable", "did you mean 'Label'"),
         ("augmentations flows.csv --set epoch=3", "did you mean 'epochs'"),

@@ -8,7 +8,7 @@ import pytest
 from scipy import stats
 
 from sweeps.analysis.statistics import Noise, critical_value
-from sweeps.analysis.summary import compare, summarise
+from sweeps.analysis.summary import compare, lead_margin, summarise
 from sweeps.analysis.verdict import against_baseline
 from sweeps.studies.contrastive import CONTRASTIVE
 
@@ -43,6 +43,7 @@ def named_winner(f1):
     rows = as_rows(f1)
     summary = summary_of(rows)
     results = SimpleNamespace(
+        seeds=5,
         study=SimpleNamespace(method=CONTRASTIVE),
         trials={name: SimpleNamespace(baseline=NAMES[0]) for name in NAMES},
         comparison=lambda _: compare(rows, "f1_gain", BASELINES),
@@ -103,3 +104,13 @@ def test_a_control_or_a_configuration_with_a_failed_seed_cannot_win():
     rows.loc[rows["trial"] == NAMES[1], "role"] = "control"
     rows.loc[(rows["trial"] == NAMES[2]) & (rows["seed"] == 0), "status"] = "failed"
     assert summary_of(rows)["trial"][0] == NAMES[3]
+
+
+def test_quiet_candidates_do_not_hide_the_noise_of_the_two_compared():
+    rng, misses = np.random.default_rng(5), []
+    for _ in range(300):
+        f1 = np.full((len(NAMES), 5), 0.85)
+        f1[-1] += rng.normal(0, DEVIATION, 5)
+        margin = lead_margin(as_rows(f1), pd.Series(NAMES[:5]), NAMES[-1])
+        misses.append(abs(f1[-1].mean() - 0.85) > margin)
+    assert np.mean(misses) < 0.08

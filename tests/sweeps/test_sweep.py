@@ -20,6 +20,7 @@ from sweeps import datasets
 from sweeps.analysis.contrastive import kind_table
 from sweeps.analysis.verdict import verdict
 from sweeps.mlflow_store import open_client
+from sweeps.terminal import show_results
 from tests.sweeping import run_command, run_without_ray
 
 SMALL = {"seeds": 2, "epochs": 8, "width": 8}
@@ -236,3 +237,15 @@ def test_the_papers_protocol_says_what_it_leaks(tmp_path, flows_file):
         tmp_path, "augmentations", flows_file, preset="paper", **GRID, **SMALL
     )
     assert "chosen on the very flows" in verdict(results, "flows")[-1]
+
+
+def test_an_earlier_commands_model_is_not_offered_as_the_winner(tmp_path, flows_file, capsys):
+    for lr, offered in ((0.002, True), (1e30, False)):
+        settings = SMALL | {"pair": "identity/identity", "lr": lr}
+        show_results(run_without_ray(tmp_path, "augmentations", flows_file, **settings))
+        assert ("Model:" in capsys.readouterr().out) == offered
+
+
+def test_a_winner_is_saved_when_a_setting_that_it_ignores_was_changed(tmp_path, flows_file):
+    settings = SMALL | {"cut": "class", "tasks": 2, "top": 10, "alpha": "paper"}
+    assert run_without_ray(tmp_path, "alpha", flows_file, **settings).saved_origin("flows")

@@ -226,3 +226,9 @@ def test_an_augmentation_can_be_written_over_edges(monkeypatch):
     assert_same_loss_and_gradients(model_of(0), views, (graph.view, plain))
     with pytest.raises(InputError, match="features of shape"):
         draw_view(graph, "broken", 0.3, draws)
+
+
+def test_shuffling_a_matrix_keeps_its_rows():
+    rows = torch.arange(40.0).view(20, 2)
+    shuffled = Draws(0, CPU, Noise()).shuffled(rows).tolist()
+    assert sorted(shuffled) == rows.tolist() != shuffled
