@@ -3,6 +3,7 @@
 import logging
 import os
 import re
+from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -34,15 +35,20 @@ def without_credentials(text: str) -> str:
     return re.sub(r"(?<=://)\S*@|(?<=[?&])(?:password|token)=[^&\s]*", "", text)
 
 
-def open_client(uri: str) -> "MlflowClient":
+def import_mlflow() -> None:
     forbid_reports()
     # MLflow would retry a server that is down for four minutes.
     os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "1")
     os.environ.setdefault("MLFLOW_HTTP_REQUEST_TIMEOUT", "20")
     os.environ.setdefault("MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT", "true")
+    import_module("mlflow")
+    logging.getLogger("mlflow").setLevel(logging.CRITICAL)  # it logs what it then raises
+
+
+def open_client(uri: str) -> "MlflowClient":
+    import_mlflow()
     from mlflow import MlflowClient
 
-    logging.getLogger("mlflow").setLevel(logging.CRITICAL)  # it logs what it then raises
     if (database := sqlite_file(uri)) is None:
         return MlflowClient(uri)
     database.parent.mkdir(parents=True, exist_ok=True)

@@ -10,6 +10,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from statistics import fmean, stdev
+from threading import Lock
 from typing import TYPE_CHECKING, Any
 
 from sweeps import mlflow_store
@@ -54,6 +55,10 @@ class Tracker:
         self._error: Exception | None = None
         self._failed_at = 0.0
         self._stopping = False
+        # Held for each step. MLflow imports IPython on the way, and Matplotlib fails if it meets
+        # that half imported, so whoever draws holds it too.
+        self.pause = Lock()
+        mlflow_store.import_mlflow()  # here, and not beside the main thread's import of Ray
         self._thread = ThreadPoolExecutor(1, "mlflow")
         self._later(self._open)
 
@@ -99,7 +104,11 @@ class Tracker:
             except Exception as error:  # whatever the store does, the sweep goes on
                 self._error, self._failed_at = error, time.monotonic()
 
-        self._thread.submit(attempt)
+        def in_turn() -> None:
+            with self.pause:
+                attempt()
+
+        self._thread.submit(in_turn)
 
     def _open(self) -> None:
         client = self._client = mlflow_store.open_client(self._uri)
