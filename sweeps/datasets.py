@@ -1,29 +1,21 @@
-"""Reading and preparing each dataset once, with a cache on disk for the large ones."""
+"""Reading and preparing each dataset once."""
 
 import logging
-import os
-import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
-
-import joblib
 
 from ids.errors import InputError
 from ids.flows.profile import profile
 from ids.flows.read import identify
 from ids.settings import Settings
-from sweeps.files import replacing
+from sweeps.cache import cached
 from sweeps.fingerprint import digest, versions
 from sweeps.folder import file_name
 from sweeps.jobs import explaining_missing_files
 from sweeps.reading import read
 from sweeps.resolve import Resolved
 from sweeps.studies.base import Prepared
-
-CACHE_BYTES = 20 * 2**30
-_WORTH_CACHING_SECONDS = 3.0
 
 Profiles = list[dict[str, Any]]
 _log = logging.getLogger(__name__)
@@ -74,41 +66,8 @@ def load(
         return method.prepare(tables, config), profiles
 
     key = digest(source.digest, method.trainer, config.data_settings(), code, versions())
-    prepared, profiles = _cached(key, prepare)
+    prepared, profiles = cached(key, prepare)
     if not read_now:  # the reader's warnings hold for cached data too
         for warning in (warning for each in profiles for warning in each["warnings"]):
             _log.warning("%s", warning)
     return prepared, profiles
-
-
-def cache_folder() -> Path:
-    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "ids-sweeps")
-
-
-def _cached(key: str, compute: Callable[[], Any]) -> Any:
-    # Entries are pickles of a user's own flows, so the folder is theirs alone, and is never shared.
-    entry = cache_folder() / f"{key}.joblib"
-    if entry.exists():
-        entry.touch()
-        return joblib.load(entry, mmap_mode="r")
-    started = time.perf_counter()
-    value = compute()
-    if time.perf_counter() - started < _WORTH_CACHING_SECONDS:
-        return value
-    try:
-        entry.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        with replacing(entry) as scratch:
-            joblib.dump(value, scratch)
-        _trim(entry.parent)
-    except OSError:  # a full or read-only disk costs only the next run's time
-        return value
-    # Mapped from disk, the arrays do not count twice while Ray copies them.
-    return joblib.load(entry, mmap_mode="r") if entry.exists() else value
-
-
-def _trim(folder: Path) -> None:
-    kept = 0
-    for entry in sorted(folder.glob("*.joblib"), key=lambda entry: -entry.stat().st_mtime):
-        kept += entry.stat().st_size
-        if kept > CACHE_BYTES:
-            entry.unlink()

@@ -1,11 +1,11 @@
 """All that a sweep starts from, checked and prepared before anything is written."""
 
-import pickle
 import re
 from dataclasses import dataclass
 from pathlib import Path
 
 from ids.settings import Settings
+from sweeps.cache import split_off_arrays
 from sweeps.datasets import Profiles, find_sources, load
 from sweeps.fingerprint import code_version, digest
 from sweeps.folder import SweepFolder
@@ -75,6 +75,5 @@ def _folder(out: Path | str | None, study: str, digests: dict[str, str], code: s
 
 def _size(data: Prepared) -> int:
     """Bytes in Ray's object store, found without copying the arrays."""
-    arrays: list[pickle.PickleBuffer] = []
-    rest = pickle.dumps(data, protocol=5, buffer_callback=arrays.append)
-    return len(rest) + sum(memoryview(array).nbytes for array in arrays)
+    rest, arrays = split_off_arrays(data)
+    return len(rest) + sum(map(len, arrays))

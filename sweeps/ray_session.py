@@ -16,7 +16,7 @@ import sweeps
 from ids.errors import InputError
 from ids.flows.reading.parts import public
 from sweeps import janitor
-from sweeps.datasets import cache_folder
+from sweeps.cache import cache_folder
 from sweeps.jobs import in_job
 from sweeps.offline import forbid_reports
 from sweeps.options import SweepOptions

@@ -31,7 +31,8 @@ class Grid:
         if pd.isna(gain):
             return ""
         mark = "*" if self.significant.iloc[row, column] else ""
-        return (f"{gain:+.1f}" if round(gain, 1) else "0.0") + mark
+        decimals = int(abs(round(gain, 1)) < 10)  # so that ten cells fit a terminal's line
+        return (f"{gain:+.{decimals}f}" if round(gain, 1) else "0.0") + mark
 
 
 def slices(results: "Results", shown: Collection[str]) -> list[tuple[str, pd.DataFrame]]:
