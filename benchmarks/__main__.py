@@ -2,7 +2,7 @@
 
     python -m benchmarks [--seed N] [NAME...]
 
-All of them take about an hour on two cores, and need 16 GB of memory.
+The largest baselines need some 17 GB of memory.
 """
 
 import argparse
@@ -13,8 +13,8 @@ import sys
 from benchmarks.measuring import PROJECT
 
 BENCHMARKS = (
-    "sweep --shape unsw --epochs 4000 --seed {seed}",
-    "sweep --shape cic --epochs 200 --seeds 1 --seed {seed}",
+    "sweep --shape unsw --seed {seed}",
+    "sweep --shape cic --epochs 100 --seeds 1 --seed {seed}",
     "sweep --shape unsw --epochs 250 --workers 1 --seed {seed}",
     "sweep --shape unsw --epochs 250 --workers 2 --seed {seed}",
     "contrastive --shape unsw --seed {seed}",

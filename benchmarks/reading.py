@@ -2,7 +2,7 @@
 
     python -m benchmarks.reading --flows 18893708
 
-The bare parse holds the file as 64-bit columns, about 420 bytes a flow.
+The bare parse peaks at about 900 bytes a flow.
 """
 
 import argparse
