@@ -77,8 +77,7 @@ def _run_claimed(inputs: Inputs, tracking_uri: str | None) -> Results:
     finally:
         results = Results.read(folder)
         try:
-            with tracker.pause:
-                write_report(results)
+            write_report(results)
         finally:
             tracker.close(results, schedule.finished)
     for lost in schedule.lost_models:

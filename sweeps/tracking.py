@@ -9,8 +9,9 @@ import time
 from collections import defaultdict
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from importlib import import_module
 from statistics import fmean, stdev
-from threading import Lock
 from typing import TYPE_CHECKING, Any
 
 from sweeps import mlflow_store
@@ -55,10 +56,11 @@ class Tracker:
         self._error: Exception | None = None
         self._failed_at = 0.0
         self._stopping = False
-        # Held for each step. MLflow imports IPython on the way, and Matplotlib fails if it meets
-        # that half imported, so whoever draws holds it too.
-        self.pause = Lock()
-        mlflow_store.import_mlflow()  # here, and not beside the main thread's import of Ray
+        # Imported here, since another thread may meet a module half imported: MLflow would import
+        # IPython on the way, and Matplotlib fails on that.
+        mlflow_store.import_mlflow()
+        with suppress(ImportError):
+            import_module("IPython")
         self._thread = ThreadPoolExecutor(1, "mlflow")
         self._later(self._open)
 
@@ -104,11 +106,7 @@ class Tracker:
             except Exception as error:  # whatever the store does, the sweep goes on
                 self._error, self._failed_at = error, time.monotonic()
 
-        def in_turn() -> None:
-            with self.pause:
-                attempt()
-
-        self._thread.submit(in_turn)
+        self._thread.submit(attempt)
 
     def _open(self) -> None:
         client = self._client = mlflow_store.open_client(self._uri)
