@@ -28,7 +28,7 @@ from ids.contrastive.evaluation import CONTAMINATIONS
 from ids.contrastive.graph import HostGraph
 from ids.contrastive.pretrain import initial_model, minimise
 from ids.contrastive.trainer import train
-from ids.contrastive.views import draw_view
+from ids.contrastive.views import draw_views
 from ids.flows.read import read_flows
 from ids.flows.simulate import SHAPES
 from tests.reference import edge_by_edge
@@ -81,11 +81,11 @@ def views_and_steps(graph: HostGraph) -> None:
         rows = _ROWS_READ.get(name, 0) * graph.edges + graph.hosts
         report(
             f"view: {name}",
-            timed(partial(draw_view, graph, name, 0.3, draws), device, repeats=9),
+            timed(partial(draw_views, graph, name, 0.3, [draws]), device, repeats=9),
             plain=timed(partial(edge_by_edge.augment, edges, name, 0.3, draws), device, 0),
             floor=4 * rows * graph.width / bandwidth,
         )
-    views = [(graph.view, draw_view(graph, CONFIG.negative, 0.3, draws))]
+    views = [(graph.view, *draw_views(graph, CONFIG.negative, 0.3, [draws]))]
     views *= max(5, 20_000 // graph.hosts)
     for config in (CONFIG, replace(CONFIG, depth=2)):
         model = initial_model(graph.width, config, 0).to(device)

@@ -26,9 +26,9 @@ from ids.contrastive import trainer
 
 real, known = trainer.train, {}
 
-def train(data, config, seeds, device, keep_model=False):
+def train(data, config, seeds, device, keep_model, shelf):
     if keep_model or config.role == "control":
-        return real(data, config, seeds, device, keep_model=keep_model)
+        return real(data, config, seeds, device, keep_model=keep_model, shelf=shelf)
     if not known:
         known["result"], = real(data, config, seeds, device)
     return [replace(known["result"], seed=seed, seconds=0.0) for seed in seeds]

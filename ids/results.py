@@ -36,12 +36,18 @@ def thinned(values: Sequence[float]) -> Curve:
 
 
 def run_seeds(
-    train_seed: Callable[[int], Result], seeds: Iterable[int], on_result: OnResult | None
+    train_seed: Callable[[int], Result],
+    seeds: Iterable[int],
+    on_result: OnResult | None,
+    seconds_before: float = 0.0,
 ) -> list[Result]:
-    """Trains and times each seed. One that diverges becomes a result that says so."""
+    """Trains and times each seed. One that diverges becomes a result that says so.
+
+    `seconds_before` is each seed's share of what was done for all of them together.
+    """
     results = []
     for seed in seeds:
-        started = time.perf_counter()
+        started = time.perf_counter() - seconds_before
         try:
             result = train_seed(seed)
         except Diverged as error:

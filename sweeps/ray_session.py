@@ -61,12 +61,12 @@ def ray_session(
         import ray
 
         if ray.is_initialized():  # by the caller's program, which then also ends it
-            yield Hardware.of_cluster(options), scratch
+            yield Hardware.of_cluster(options, needs), scratch
             return
         try:
             if address:
                 _join(address)
-                hardware = Hardware.of_cluster(options)
+                hardware = Hardware.of_cluster(options, needs)
             else:
                 hardware = Hardware.local(options, needs)
                 _start_local(scratch, hardware, needs)
@@ -85,6 +85,7 @@ def _start_local(scratch: Path, hardware: Hardware, needs: Needs) -> None:
         "XDG_CACHE_HOME": str(cache_folder().parent),  # where Numba may keep compiled kernels
         "PYTHONPATH": os.pathsep.join(filter(None, sys.path)),  # `--user` packages hang on HOME
         "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # or Ray listens on every interface
+        "RAY_OBJECT_STORE_ALLOW_SLOW_STORAGE": "1",  # or a container's small /dev/shm is an error
         "RAY_AUTH_TOKEN": os.environ.get("RAY_AUTH_TOKEN") or _TOKEN,
     }
     with patch.dict(os.environ, private), _loopback_stays_loopback():
@@ -92,7 +93,7 @@ def _start_local(scratch: Path, hardware: Hardware, needs: Needs) -> None:
             address="local",
             num_cpus=hardware.cpus,
             num_gpus=hardware.gpus,
-            object_store_memory=2**28 + needs.shared,
+            object_store_memory=2**28 + needs.shared + 2 * hardware.shelf_bytes,
             include_dashboard=False,
             _temp_dir=str(scratch),
             **_QUIET,

@@ -7,10 +7,11 @@ import psutil
 import torch
 
 from ids.errors import InputError
+from ids.shelf import MOST_BYTES
 from sweeps.options import SweepOptions
 
 _WORKER_BYTES = 2**30  # Python, torch and PyG
-_CUDA_CONTEXT_BYTES = 2**30  # also covers the views that a worker keeps on the card
+_CUDA_CONTEXT_BYTES = 2**30  # also covers a stack of seeds, and the views drawn ahead
 _MOST_TRIALS_A_CARD = 8
 _PROBE_SECONDS = 120
 
@@ -49,6 +50,7 @@ class Hardware:
     gpus: int
     card_bytes: int = 0  # of the smallest GPU; 0 if Ray declares GPUs that torch does not find
     node_bytes: int = 0  # of a cluster's largest node
+    shelf_bytes: int = 0  # of the object store, for work that trials share
 
     @classmethod
     def local(cls, options: SweepOptions, needs: Needs) -> "Hardware":
@@ -62,13 +64,16 @@ class Hardware:
         fit = (memory - needs.shared) // needs.worker
         cpus = options.workers or max(1, min(int(get_num_cpus(True)), allowed, fit))
         gpus = 0 if options.device == "cpu" else torch.cuda.device_count()
-        return cls(cpus, gpus, _card_bytes() if gpus else 0)
+        spare = memory - needs.shared - cpus * needs.worker
+        return cls(cpus, gpus, _card_bytes() if gpus else 0, shelf_bytes=_for_shelf(spare // 2))
 
     @classmethod
-    def of_cluster(cls, options: SweepOptions) -> "Hardware":
+    def of_cluster(cls, options: SweepOptions, needs: Needs) -> "Hardware":
         import ray
 
-        nodes = [node for node in ray.nodes() if node["Alive"] and node["Resources"].get("CPU")]
+        alive = [node for node in ray.nodes() if node["Alive"]]
+        store = min(int(node["Resources"].get("object_store_memory", 0)) for node in alive)
+        nodes = [node for node in alive if node["Resources"].get("CPU")]
         with_gpus = [n for n in nodes if n["Resources"].get("GPU") and options.device != "cpu"]
         cards = _probe_cards([node["NodeID"] for node in with_gpus])
         if (asked := _gpu_setting(options)) and not with_gpus:
@@ -80,7 +85,8 @@ class Hardware:
             return [int(node["Resources"].get(resource, 0)) for node in with_gpus or nodes]
 
         gpus = sum(each("GPU")) if with_gpus else 0
-        return cls(sum(each("CPU")), gpus, min(cards, default=0), max(each("memory"), default=0))
+        largest, shelf = max(each("memory"), default=0), _for_shelf(store - needs.shared)
+        return cls(sum(each("CPU")), gpus, min(cards, default=0), largest, shelf)
 
     def share(self, options: SweepOptions, needs: Needs) -> Share:
         """Ray caps no memory, so shares are sized such that a card's or node's trials fit."""
@@ -102,6 +108,11 @@ def refuse_missing_gpu(options: SweepOptions) -> None:
     """Asking Ray for a GPU that is not there would hang."""
     if (asked := _gpu_setting(options)) and not torch.cuda.is_available():
         raise InputError(f"{asked} is set, but PyTorch finds no GPU on this machine")
+
+
+def _for_shelf(free: int) -> int:
+    """Half: Ray writes objects to disk well before its store is full."""
+    return min(max(free // 2, 0), MOST_BYTES)
 
 
 def _gpu_setting(options: SweepOptions) -> str | None:

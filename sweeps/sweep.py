@@ -95,20 +95,25 @@ def _execute(schedule: Schedule, inputs: Inputs, leader: "_Leader") -> None:
         import ray
 
         from sweeps.runner import Runner
+        from sweeps.shelf import SharedShelf
         from sweeps.worker import Order
 
         share = hardware.share(options, needs)
         stored = {key: ray.put(inputs.prepared.pop(key)) for key in list(inputs.prepared)}
 
+        shelf = SharedShelf.open(hardware.shelf_bytes, options.seeds)
+
         def order_for(task: Task) -> Order:
+            key = data_key(task.job.trial.dataset, task.job.config)
             return Order(
                 resolved.study.method.trainer,
                 resolved.plugins,
                 inputs.code,
-                stored[data_key(task.job.trial.dataset, task.job.config)],
+                stored[key],
                 task.job.config,
                 task.seeds,
                 share.times(task.share_factor),
+                shelf.part(key),
                 keep_model=bool(task.on_model),
             )
 

@@ -19,6 +19,7 @@ from sweeps import plugins
 from sweeps.fingerprint import code_version
 from sweeps.plugins import Plugin
 from sweeps.resources import Share
+from sweeps.shelf import SharedShelf
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,7 @@ class Order:
     config: Any
     seeds: tuple[int, ...]
     share: Share
+    shelf: SharedShelf
     keep_model: bool = False
 
     def __deepcopy__(self, memo: dict) -> "Order":
@@ -63,10 +65,13 @@ class SeedRunner(tune.Trainable):
     def reset_config(self, new_config: dict[str, Any]) -> bool:
         self._order: Order = new_config["order"]
         self._seeds = list(self._order.seeds)
+        self._ready: list[Outcome] = []  # of seeds that a GPU trained together
         return True
 
     def step(self) -> dict[str, Any]:
-        outcome = _run(self._order, self._seeds.pop(0))
+        self._ready = self._ready or _run(self._order, self._seeds)
+        outcome = self._ready.pop(0)
+        self._seeds.remove(outcome.result.seed)
         done = not self._seeds or outcome.out_of_memory
         if done and outcome.device == "cuda":  # the card's other trials may need the memory
             gc.collect()
@@ -89,14 +94,18 @@ def _trainer(name: str, loaded: tuple[Plugin, ...]) -> tuple[Callable[..., list[
     return resolve_name(name), code_version(plugin.source for plugin in loaded)
 
 
-def _run(order: Order, seed: int) -> Outcome:
+def _run(order: Order, seeds: list[int]) -> list[Outcome]:
+    """The first of `seeds`, or the first few."""
     device = "cuda" if order.share.gpu and torch.cuda.is_available() else "cpu"
     train, code = _trainer(order.trainer, order.plugins)
     if code != order.code:
-        return Outcome(Result(seed), device, other_code=True)
-    data = _fetch(order.data)
+        return [Outcome(Result(seeds[0]), device, other_code=True)]
+    data: Any = _fetch(order.data)
+    seeds = seeds[: data.seeds_at_once(order.config) if device == "cuda" else 1]
     try:  # an exception would cost the warm worker, and a retry would meet it again
-        (result,) = train(data, order.config, [seed], device, keep_model=order.keep_model)
+        results = train(
+            data, order.config, seeds, device, keep_model=order.keep_model, shelf=order.shelf
+        )
     except Exception as error:
         full = isinstance(error, torch.OutOfMemoryError) or any(
             sign in str(error) for sign in ("CUDA error: out of memory", "_STATUS_ALLOC_FAILED")
@@ -105,6 +114,6 @@ def _run(order: Order, seed: int) -> Outcome:
             raise  # this process cannot use the card again
         where = traceback.extract_tb(error.__traceback__)[-1]
         reason = f"{type(error).__name__}: {error} (in {where.name}, line {where.lineno})"
-        crash = Result(seed, failure=" ".join(reason.split()))
-        return Outcome(crash, device, crashed=True, out_of_memory=full)
-    return Outcome(result, device)
+        crash = Result(seeds[0], failure=" ".join(reason.split()))
+        return [Outcome(crash, device, crashed=True, out_of_memory=full)]
+    return [Outcome(result, device) for result in results]

@@ -56,6 +56,10 @@ class Tasks:
         if self.missing_hosts and config.edges != "none":
             raise InputError(f"{self.missing_hosts} (edges=none does without addresses)")
 
+    def seeds_at_once(self, config: ReplayConfig) -> int:
+        """Each seed has its own buffer, and so its own graph."""
+        return 1
+
     def trial_bytes(self, config: ReplayConfig) -> int:
         """Rough peak memory of one trial, beyond the data themselves."""
         sizes = [len(task.train) for task in self.tasks]

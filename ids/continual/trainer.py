@@ -1,7 +1,6 @@
 """One configuration over a sequence of tasks, scored on all of them after each."""
 
 from collections.abc import Iterable, Sequence
-from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -14,9 +13,7 @@ from ids.continual.learning import History, learn
 from ids.continual.model import ReplayModel
 from ids.continual.network import FNGNN, Weights, initial_weights
 from ids.results import Curve, OnResult, Result, run_seeds, thinned
-
-CACHED_FIRST_TASKS = 64  # each is one small network
-_first_tasks: WeakKeyDictionary[Tasks, dict[tuple, tuple[Weights, History]]] = WeakKeyDictionary()
+from ids.shelf import Shelf, made_once, own_shelf
 
 
 def train(
@@ -26,13 +23,14 @@ def train(
     device: Device = "cpu",
     on_result: OnResult | None = None,
     keep_model: bool = False,
+    shelf: Shelf | None = None,
 ) -> list[Result]:
     data.check(config)
     held_out = [FlowGraph(task.held_out, config.edges, device) for task in data.tasks]
 
     def train_seed(seed: int) -> Result:
         untrained = initial_weights(data.space.width, config.width, seed)
-        weights, history = _first_task(data, untrained, config, seed, device)
+        weights, history = _first_task(data, untrained, config, seed, device, shelf)
         network, histories = FNGNN(weights, device), [history]
         logits = [list(map(net.logits, held_out)) for net in (FNGNN(untrained, device), network)]
         buffer: Buffer = ()
@@ -58,18 +56,23 @@ def train(
 
 
 def _first_task(
-    data: Tasks, untrained: Weights, config: ReplayConfig, seed: int, device: Device
+    data: Tasks,
+    untrained: Weights,
+    config: ReplayConfig,
+    seed: int,
+    device: Device,
+    shelf: Shelf | None,
 ) -> tuple[Weights, History]:
     """With nothing to replay yet, trials that differ only in their buffer learn the same."""
-    cache = _first_tasks.setdefault(data, {})
-    key = (seed, str(device), config.edges, config.epochs, config.lr, config.width)
-    if key not in cache:
+
+    def learned(key: object) -> tuple[tuple[Weights, History], int]:
         network = FNGNN(untrained, device)
         history = learn(network, data.tasks[0], (), config, device)
-        cache[key] = network.weights(), history
-        if len(cache) > CACHED_FIRST_TASKS:
-            del cache[next(iter(cache))]
-    return cache[key]
+        size = sum(array.nbytes for array in (*untrained.values(), history.loss, history.alpha))
+        return (network.weights(), history), size
+
+    key = (seed, str(device), config.edges, config.epochs, config.lr, config.width)
+    return next(made_once(shelf or own_shelf(data), [key], learned))
 
 
 def _evaluate(

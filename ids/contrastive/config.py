@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from dataclasses import dataclass
 
-from ids.contrastive.augmentations import chain
+from ids.contrastive.augmentations import PUBLISHED, chain
 from ids.contrastive.detectors import DETECTORS
 from ids.flows.encode import ENCODINGS
 from ids.settings import Settings, between, one_of, setting
@@ -59,6 +59,11 @@ class ContrastiveConfig(Settings):
     @property
     def has_encoder(self) -> bool:
         return self.sees != "flow" and self.control in ("none", "untrained")
+
+    @property
+    def has_fixed_shapes(self) -> bool:
+        """Whether its views are as large in every epoch; a chain's or a plug-in's may not be."""
+        return self.positive in PUBLISHED and self.negative in PUBLISHED
 
     def unused(self) -> Collection[str]:
         if self.control in RULES:

@@ -8,7 +8,8 @@ def trial_bytes(flows: int, features: int, hosts: int, pairs: int, width: int = 
     edge_indices = 2 * flows * 24
     activations = 2 * hosts * (6 * width + 6 * features) * 4
     pair_sums = 2 * pairs * (features + 16) * 4
-    return edge_indices + activations + pair_sums
+    weights = 5 * 8 * width**2 * 4  # with their gradients, Adam's state and the best so far
+    return edge_indices + activations + pair_sums + weights
 
 
 def sweep_bytes(flows: int, features: int, hosts: int, pairs: int, workers: int = 2) -> int:

@@ -12,6 +12,8 @@ from ids.flows.encode import FeatureEncoder
 from ids.flows.split import split_flows
 from ids.flows.table import FlowTable, Labels
 
+_STACK_BYTES, _MOST_STACKED = 2**28, 8
+
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
@@ -30,6 +32,11 @@ class Dataset:
         flows, features = self.train.features.shape
         hosts, pairs = len(self.train.hosts), self.train.pairs.shape[1]
         return trial_bytes(flows, features, hosts, pairs, config.width * config.depth)
+
+    def seeds_at_once(self, config: ContrastiveConfig) -> int:
+        """On a GPU, which one seed of a small graph leaves nearly idle."""
+        fit = _STACK_BYTES // self.trial_bytes(config) if config.has_fixed_shapes else 1
+        return min(max(fit, 1), _MOST_STACKED)
 
 
 def prepare(table: FlowTable, config: ContrastiveConfig) -> Dataset:

@@ -41,8 +41,11 @@ class Shuffle:
     def view(self, graph: HostGraph, draws: Draws) -> View:
         rows, hosts = _among(graph.edge_row, self.edges), _among(graph.destination, self.edges)
         # Shuffling the receivers instead of the rows reads the features in memory order.
-        sums = _sums_without(graph, self.edges)
-        return _with_features(graph, add_rows(sums, graph.features, rows, draws.shuffled(hosts)))
+        receivers = draws.shuffled(hosts)
+        if self.edges is None:
+            return _with_features(graph, sum_rows(graph.features, rows, receivers, graph.hosts))
+        sums = add_rows(graph.host_sums.clone(), graph.features, rows, to=receivers, away=hosts)
+        return _with_features(graph, sums)
 
     def graph(self, graph: HostGraph, draws: Draws) -> HostGraph:
         edges = _among(_numbers(graph.edges, graph), self.edges)
@@ -176,12 +179,10 @@ def _numbers(size: int, graph: HostGraph) -> Tensor:
     return torch.arange(size, dtype=torch.int32, device=graph.pairs.device)
 
 
-def _sums_without(graph: HostGraph, edges: Tensor | None) -> Tensor:
-    """Each host's sum of incoming features, less those of `edges` (all, if None)."""
-    if edges is None:
-        return torch.zeros_like(graph.host_sums)
+def _sums_without(graph: HostGraph, edges: Tensor) -> Tensor:
+    """Each host's sum of incoming features, less those of `edges`."""
     rows, hosts = _among(graph.edge_row, edges), _among(graph.destination, edges)
-    return add_rows(graph.host_sums.clone(), graph.features, rows, hosts, sign=-1)
+    return add_rows(graph.host_sums.clone(), graph.features, rows, hosts, -1.0)
 
 
 def _with_features(graph: HostGraph, sums: Tensor) -> View:

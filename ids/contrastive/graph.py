@@ -28,20 +28,36 @@ class View:
         edges = counts.sum().clamp(min=1).to(dtype)
         return cls(means_of(sums, degrees[1], dtype), pairs, counts / edges, degrees / edges)
 
+    @property
+    def tensors(self) -> tuple[Tensor, ...]:
+        return self.means, self.pairs, self.weights, self.degrees
+
     def beside(self, other: "View") -> "View":
         """Both as one graph with no edge between them, so that one pass encodes the two."""
+        pairs = torch.cat([self.pairs, other.pairs], -1)
+        pairs[..., self.pairs.shape[-1] :].add_(self.means.shape[-2])
         return View(
-            torch.cat([self.means, other.means]),
-            torch.cat([self.pairs, other.pairs + len(self.means)], dim=1),
-            torch.cat([self.weights, other.weights]),
-            torch.cat([self.degrees, other.degrees], dim=1),
+            torch.cat([self.means, other.means], -2),
+            pairs,
+            torch.cat([self.weights, other.weights], -1),
+            torch.cat([self.degrees, other.degrees], -1),
         )
 
     def mean_of_neighbours(self) -> Tensor:
-        """The sparse [hosts, hosts] matrix that averages over each host's incoming edges."""
-        incoming = self.degrees[1].index_select(0, self.pairs[1])
-        shares, size = self.weights / incoming.where(incoming > 0, 1), (len(self.means),) * 2
-        return torch.sparse_coo_tensor(self.pairs.flip(0), shares, size, check_invariants=False)
+        """The sparse matrix that averages over each host's incoming edges, all seeds' in one."""
+        incoming = self.degrees[..., 1, :].gather(-1, self.pairs[..., 1, :])
+        shares = (self.weights / incoming.where(incoming > 0, 1)).flatten()
+        pairs, hosts = self.pairs.view(-1, *self.pairs.shape[-2:]), self.means.shape[-2]
+        size = len(pairs) * hosts
+        pairs = pairs + torch.arange(0, size, hosts, device=pairs.device).view(-1, 1, 1)
+        entries = pairs.transpose(0, 1).flatten(1).flip(0)
+        return torch.sparse_coo_tensor(entries, shares, (size, size), check_invariants=False)
+
+
+def on_device(array: np.ndarray, device: torch.device) -> Tensor:
+    """Not copied on the CPU, though workers share the array and may only read it."""
+    with warnings.catch_warnings(action="ignore", category=UserWarning):
+        return torch.from_numpy(array).to(device)
 
 
 def means_of(sums: Tensor, counts: Tensor, dtype: torch.dtype) -> Tensor:
@@ -127,11 +143,9 @@ class Flows:
 
     def graph(self, device: torch.device) -> HostGraph:
         """Flow i becomes edge 2i and, in the other direction, edge 2i + 1."""
-        with warnings.catch_warnings(action="ignore", category=UserWarning):  # shared, read-only
-            features, ends, flow_pair = (
-                torch.from_numpy(array).to(device)
-                for array in (self.features, self.pairs, self.flow_pair)
-            )
+        features, ends, flow_pair = (
+            on_device(array, device) for array in (self.features, self.pairs, self.flow_pair)
+        )
         pairs, both_ways = _distinct(len(self.hosts), ends.T.flatten(), ends.flip(0).T.flatten())
         edge_pair = both_ways.view(-1, 2).index_select(0, flow_pair).flatten()
         edge_row = torch.arange(len(edge_pair), dtype=torch.int32, device=device) >> 1

@@ -1,4 +1,4 @@
-"""The few primitives that views are made of. Numba serves the CPU, where torch is slow at them."""
+"""Sums and counts by segment. Numba serves the CPU, where torch is slow at them."""
 
 from typing import Any
 
@@ -11,32 +11,58 @@ from numpy import uint64
 from torch import Tensor
 
 _GPU_BLOCK_ROWS = 1 << 20
-_ROWS_AHEAD = 48
+_ROWS_AHEAD = 40
 _CACHE_BYTES = 1 << 19
+_COLUMNS_AT_ONCE = 128
+
+
+def serve(device: torch.device) -> bool:
+    """Whether Numba's kernels run on this device. Elsewhere, torch's own do."""
+    return device.type == "cpu"
 
 
 def sum_rows(x: Tensor, rows: Tensor, segments: Tensor, size: int) -> Tensor:
+    """In float64: a busy host sums millions."""
     return add_rows(x.new_zeros((size, x.shape[1]), dtype=torch.float64), x, rows, segments)
 
 
-def add_rows(out: Tensor, x: Tensor, rows: Tensor, segments: Tensor, sign: int = 1) -> Tensor:
-    """out[segments[i]] += sign · x[rows[i]]. `out` is float64: a busy host sums millions."""
-    if x.is_cpu:
-        _add_rows(out.numpy(), x.contiguous().numpy(), rows.numpy(), segments.numpy(), float(sign))
+def add_rows(
+    out: Tensor,
+    x: Tensor,
+    rows: Tensor,
+    to: Tensor,
+    weights: Tensor | float = 1.0,
+    away: Tensor | None = None,
+) -> Tensor:
+    """Adds weights[i] · x[rows[i]] to out[to[i]], and takes as much from out[away[i]]."""
+    if serve(x.device):
+        given = out, x.contiguous(), rows, to, away, weights
+        arrays = [part.numpy() if isinstance(part, Tensor) else part for part in given]
+        for first in range(0, x.shape[1], _COLUMNS_AT_ONCE):
+            # Numba compiles for a tuple's length, and a known width is added twice as fast.
+            _add_rows(*arrays, (0,) * min(x.shape[1] - first, _COLUMNS_AT_ONCE), first)  # type: ignore
         return out
     for start in range(0, len(rows), _GPU_BLOCK_ROWS):
         block = slice(start, start + _GPU_BLOCK_ROWS)
-        out.index_add_(0, segments[block], x.index_select(0, rows[block]).double(), alpha=sign)
+        taken = x.index_select(0, rows[block]).to(out.dtype)
+        taken *= weights[block, None] if isinstance(weights, Tensor) else weights
+        out.index_add_(0, to[block], taken)
+        if away is not None:
+            out.index_add_(0, away[block], taken, alpha=-1)
     return out
 
 
 def count(segments: Tensor, size: int) -> Tensor:
     """How often each of 0 … size − 1 occurs. Unlike `bincount`, it never waits for a GPU."""
     out = segments.new_zeros(size, dtype=torch.int64)
-    if segments.is_cpu:
+    if serve(segments.device):
         _count(out.numpy(), segments.numpy())
         return out
     return out.index_add_(0, segments, out.new_ones(1).expand(len(segments)))
+
+
+def _address(context: Any, builder: Any, kind: Any, array: Any, index: Any) -> Any:
+    return builder.gep(context.make_array(kind)(context, builder, array).data, [index])
 
 
 @intrinsic
@@ -44,9 +70,8 @@ def _prefetch(typing_context: Any, array: Any, index: Any) -> Any:
     """Asks the processor to start loading array[index]."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
-        address = builder.bitcast(builder.gep(data, [arguments[1]]), ir.IntType(8).as_pointer())
-        flag = ir.IntType(32)
+        address = _address(context, builder, array, *arguments)
+        address, flag = builder.bitcast(address, ir.IntType(8).as_pointer()), ir.IntType(32)
         kind = ir.FunctionType(ir.VoidType(), [address.type, flag, flag, flag])
         prefetch = builder.module.declare_intrinsic("llvm.prefetch", [address.type], kind)
         builder.call(prefetch, [address, flag(0), flag(3), flag(1)])  # a read, of data, to keep
@@ -54,21 +79,48 @@ def _prefetch(typing_context: Any, array: Any, index: Any) -> Any:
     return types.void(array, index), emit
 
 
+@intrinsic
+def _add_vector(typing_context: Any, out: Any, i: Any, x: Any, j: Any, by: Any, size: Any) -> Any:
+    """out[i : i + n] += by · x[j : j + n] in one go, n being the length of the tuple `size`."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        wide, narrow = (ir.VectorType(context.get_data_type(a.dtype), size.count) for a in (out, x))
+        into = builder.bitcast(_address(context, builder, out, *arguments[:2]), wide.as_pointer())
+        row = builder.bitcast(_address(context, builder, x, *arguments[2:4]), narrow.as_pointer())
+        factors = wide(None)
+        for lane in range(size.count):
+            factors = builder.insert_element(factors, arguments[4], ir.IntType(32)(lane))
+        terms = builder.fmul(builder.fpext(builder.load(row, align=4), wide), factors)
+        builder.store(builder.fadd(builder.load(into, align=4), terms), into, align=4)
+
+    return types.void(out, i, x, j, out.dtype, size), emit
+
+
 @njit(cache=True, fastmath={"contract"})
 def _add_rows(
-    out: np.ndarray, x: np.ndarray, rows: np.ndarray, segments: np.ndarray, sign: float
+    out: np.ndarray,
+    x: np.ndarray,
+    rows: np.ndarray,
+    to: np.ndarray,
+    away: np.ndarray | None,
+    weights: np.ndarray | float,
+    columns: tuple[int, ...],
+    first: int,
 ) -> None:
-    sums, values, width = out.reshape(-1), x.reshape(-1), x.shape[1]
+    sums, values, width = out.reshape(-1)[first:], x.reshape(-1)[first:], x.shape[1]
     far = out.nbytes > _CACHE_BYTES
     for i in range(len(rows)):
         # Waiting for scattered rows would take five times as long as adding them.
-        ahead = min(i + _ROWS_AHEAD, len(rows) - 1)
-        _prefetch_row(values, rows[ahead] * width, width, 16)
+        ahead = uint64(min(i + _ROWS_AHEAD, len(rows) - 1))
+        _prefetch_row(values, rows[ahead] * width, len(columns), 16)
         if far:
-            _prefetch_row(sums, segments[ahead] * width, width, 8)
-        into, start = uint64(segments[i] * width), uint64(rows[i] * width)
-        for j in range(width):
-            sums[into + uint64(j)] += sign * values[start + uint64(j)]
+            _prefetch_row(sums, to[ahead] * width, len(columns), 8)
+        by = weights if isinstance(weights, float) else weights[i]
+        _add_vector(sums, to[i] * width, values, rows[i] * width, by, columns)  # type: ignore
+        if away is not None:
+            if far:
+                _prefetch_row(sums, away[ahead] * width, len(columns), 8)
+            _add_vector(sums, away[i] * width, values, rows[i] * width, -by, columns)
 
 
 @njit(cache=True, inline="always")
@@ -81,48 +133,3 @@ def _prefetch_row(array: np.ndarray, start: int, width: int, in_a_cache_line: in
 def _count(out: np.ndarray, segments: np.ndarray) -> None:
     for segment in segments:
         out[uint64(segment)] += 1
-
-
-@njit(cache=True, inline="always")
-def _below(seed: int, draw: int, high: int) -> np.uint64:
-    """Draw number `draw` of a SplitMix64 stream, scaled to [0, high) for high < 2³²."""
-    z = uint64(seed) + uint64(draw + 1) * uint64(0x9E3779B97F4A7C15)
-    z = (z ^ (z >> uint64(30))) * uint64(0xBF58476D1CE4E5B9)
-    z = (z ^ (z >> uint64(27))) * uint64(0x94D049BB133111EB)
-    z ^= z >> uint64(31)
-    low = (z & uint64(0xFFFFFFFF)) * uint64(high) >> uint64(32)
-    return ((z >> uint64(32)) * uint64(high) + low) >> uint64(32)
-
-
-@njit(cache=True)
-def integers(seed: int, high: int, size: int) -> np.ndarray:
-    out = np.empty(size, np.int32)
-    for i in range(size):
-        out[i] = _below(seed, i, high)
-    return out
-
-
-@njit(cache=True)
-def shuffled(seed: int, values: np.ndarray) -> np.ndarray:
-    """Fisher and Yates' shuffle, into a new array."""
-    out = values.copy()
-    for i in range(1, len(out)):
-        j = _below(seed, i, i + 1)
-        out[i], out[j] = out[j], out[i]
-    return out
-
-
-@njit(cache=True)
-def subset(seed: int, size: int, chosen: int) -> np.ndarray:
-    """Floyd's sample of `chosen` among `size`, ascending so that their rows are read in order."""
-    taken = np.zeros(size, np.uint8)
-    for i in range(size - chosen, size):
-        j = _below(seed, i, i + 1)
-        taken[i] = taken[j]
-        taken[j] = 1
-    out = np.empty(chosen + 1, np.int32)
-    found = uint64(0)
-    for i in range(size):
-        out[found] = i  # without a branch, which would be mispredicted
-        found += taken[i]
-    return out[:chosen]

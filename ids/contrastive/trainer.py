@@ -1,12 +1,13 @@
 """Anomal-E from prepared flows to results: train the encoder, fit the detector, choose, report."""
 
+import time
 from collections.abc import Callable, Iterable
-from functools import cache, lru_cache, partial
+from functools import lru_cache, partial
 
 import numpy as np
 import torch
 
-from ids.contrastive import evaluation
+from ids.contrastive import evaluation, kernels
 from ids.contrastive.calibration import Scorer, Tier, graphs_of, threshold_at, with_setting
 from ids.contrastive.config import ContrastiveConfig
 from ids.contrastive.data import Dataset, encode_flows
@@ -15,7 +16,7 @@ from ids.contrastive.detectors.forest import TREES
 from ids.contrastive.draws import PAPER_NOISE, Noise
 from ids.contrastive.graph import Flows, View
 from ids.contrastive.model import ContrastiveModel
-from ids.contrastive.pretrain import pretrain
+from ids.contrastive.pretrain import Pretrained, pretrain
 from ids.contrastive.views import ViewStreams
 from ids.errors import InputError
 from ids.flows.encode import FeatureEncoder
@@ -23,6 +24,7 @@ from ids.flows.table import FlowTable
 from ids.metrics import weighted_quantile
 from ids.results import OnResult, Result, run_seeds, thinned
 from ids.seeding import derive_seed
+from ids.shelf import LocalShelf, Shelf, own_shelf
 
 FEWEST_TO_FIT = 100  # flows
 SET_ASIDE = 0.2  # of unlabelled flows, as possible attacks
@@ -36,13 +38,23 @@ def train(
     device: str = "cpu",
     on_result: OnResult | None = None,
     keep_model: bool = False,
+    shelf: Shelf | None = None,
 ) -> list[Result]:
     """A result for each seed. `data` must have been prepared with the same data settings."""
     if rule := _RULES.get(config.control):
         metrics, details = rule(data)
         return run_seeds(lambda seed: Result(seed, metrics, details=details), seeds, on_result)
-    train_seed = partial(_train_seed, data, config, torch.device(device), keep_model)
-    return run_seeds(train_seed, seeds, on_result)
+    where, waiting, results = torch.device(device), list(seeds), []
+    together = 1 if kernels.serve(where) else data.seeds_at_once(config)
+    for first in range(0, len(waiting), together):
+        group, started = waiting[first : first + together], time.perf_counter()
+        encoders = {}
+        if config.has_encoder:
+            trained = pretrain(_streams(data, where), config, group, shelf or own_shelf(data))
+            encoders = dict(zip(group, trained, strict=True))
+        detect = partial(_detect, data, config, where, keep_model, encoders)
+        results += run_seeds(detect, group, on_result, (time.perf_counter() - started) / len(group))
+    return results
 
 
 # A warm worker is handed the same dataset again and again.
@@ -57,13 +69,18 @@ def _held_out_view(data: Dataset, device: torch.device) -> View:
     return data.held_out.graph(device).view
 
 
-def _train_seed(
-    data: Dataset, config: ContrastiveConfig, device: torch.device, keep_model: bool, seed: int
+def _detect(
+    data: Dataset,
+    config: ContrastiveConfig,
+    device: torch.device,
+    keep_model: bool,
+    encoders: dict[int, Pretrained],
+    seed: int,
 ) -> Result:
     def train_view() -> View:
         return _streams(data, device).graph.view
 
-    scorer, losses = _pretrained(partial(_streams, data, device), data.train, config, seed)
+    scorer, losses = _scorer(encoders.get(seed), data.train, train_view, config)
     encoder, scale = scorer.encoder, scorer.scale
     curves = {"loss": thinned(losses)} if losses else {}
 
@@ -107,8 +124,11 @@ def fit_unlabelled(
     features = FeatureEncoder.fit(table, np.flatnonzero(trains), config.features)
     flows = encode_flows(table, features)
     train, held_out = (graphs_of(flows, np.flatnonzero(m), len(table)) for m in (trains, ~trains))
-    streams = cache(lambda: ViewStreams(train.graph(torch.device("cpu")), Noise()))
-    scorer, _ = _pretrained(streams, train, config, seed)
+    scorer = Scorer(config, None, 1.0)
+    if config.has_encoder:
+        streams = ViewStreams(train.graph(torch.device("cpu")), Noise())
+        (trained,) = pretrain(streams, config, [seed], LocalShelf(capacity=0))
+        scorer, _ = _scorer(trained, train, lambda: streams.graph.view, config)
     ordinary = _ordinary(train, seed)
     detector = scorer.detector(train, ordinary, setting, seed)
     scores = scorer.scores(detector, flows)[~trains]
@@ -127,11 +147,11 @@ def _ordinary(train: Flows, seed: int) -> np.ndarray:
     return scores <= np.quantile(scores, 1 - SET_ASIDE)
 
 
-def _pretrained(
-    streams: Callable[[], ViewStreams], train: Flows, config: ContrastiveConfig, seed: int
+def _scorer(
+    trained: Pretrained | None, train: Flows, view: Callable[[], View], config: ContrastiveConfig
 ) -> tuple[Scorer, list[float]]:
-    if not config.has_encoder:
+    if trained is None:
         return Scorer(config, None, 1.0), []
-    encoder, losses = pretrain(streams(), config, seed)
-    scale = balancing_scale(train, streams().graph.view, encoder) if config.sees == "both" else 1.0
-    return Scorer(config, encoder, scale), losses
+    losses = trained.finite_losses()
+    scale = balancing_scale(train, view(), trained.encoder) if config.sees == "both" else 1.0
+    return Scorer(config, trained.encoder, scale), losses

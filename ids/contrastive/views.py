@@ -1,87 +1,131 @@
 """A fresh view for every epoch. Views do not depend on weights, so trials share them."""
 
-import os
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Sequence
+from itertools import chain as concatenated
+from itertools import cycle, groupby, islice, repeat
+from typing import NamedTuple
 
-import psutil
+import numpy as np
+import torch
 
+from ids.contrastive import kernels
 from ids.contrastive.augmentations import WITHOUT_RATE, chain
 from ids.contrastive.draws import Draws, Noise
-from ids.contrastive.edits import DropHosts, Edges
-from ids.contrastive.graph import HostGraph, View
+from ids.contrastive.graph import HostGraph, View, on_device
 from ids.errors import InputError
 from ids.seeding import derive_seed
+from ids.shelf import Shelf, made_once
 
-# A quarter of one core's share of the machine's memory, as there is a worker on each core.
-CACHE_BYTES = min(4 * 2**30, psutil.virtual_memory().total // (os.cpu_count() or 1) // 4)
-GPU_CACHE_BYTES = 2**28
 _REDRAWS = 10_000
-# A stream too large for this is not kept: it would be gone before any trial asked for it again.
-_STREAMS_THAT_MUST_FIT = 16
+_RUN_VIEWS, _RUN_BYTES = 64, 2**24
+_STREAMS_IN_USE = 12  # by a grid's row: its ten negatives, its positive and the row before's
 
-_Key = tuple[str, str, int, int]  # role, augmentation, rate, seed
+_Packed = list[list[np.ndarray]]  # for each tensor of a view, stacks of it
 
 
-def draw_view(graph: HostGraph, augmentation: str, rate: float, draws: Draws) -> View:
-    """One view with at least one edge: an empty one is drawn again."""
-    *first_steps, last_step = chain(augmentation)
+class _Run(NamedTuple):
+    """Consecutive epochs of one stream."""
+
+    role: str
+    augmentation: str
+    rate: int
+    seed: int
+    device: str  # each kind draws its own random numbers
+    start: int = 0
+    stop: int = 1
+
+
+def draw_views(
+    graph: HostGraph, augmentation: str, rate: float, draws: Sequence[Draws]
+) -> list[View]:
+    """A view for each of `draws`, with at least one edge: an empty one is drawn again."""
+    views = [_attempt(graph, augmentation, rate, each) for each in draws]
     for _ in range(_REDRAWS):
-        edited = graph
-        for step in first_steps:
-            if edited.edges:
-                edited = step(edited, rate, draws).graph(edited, draws)
-        if edited.edges:
-            edit = last_step(edited, rate, draws)
-            view = edit.view(edited, draws)
-            # Looking makes a GPU wait, so only an edit that may leave nothing is looked at.
-            if not isinstance(edit, DropHosts | Edges) or view.weights.any():
-                return view
+        # Looking makes a GPU wait, so all are looked at together.
+        shares = torch.stack([view.degrees[0].sum() for view in views]).tolist()
+        if all(shares):
+            return views
+        for place in np.flatnonzero(np.logical_not(shares)).tolist():
+            views[place] = _attempt(graph, augmentation, rate, draws[place])
     raise InputError(f"{augmentation} at N = {rate:.0%} left no edge in {_REDRAWS:,} draws")
 
 
-@dataclass
-class _Stream:
-    views: list[View] = field(default_factory=list)
-    size: int = 0
+def _attempt(graph: HostGraph, augmentation: str, rate: float, draws: Draws) -> View:
+    *first_steps, last_step = chain(augmentation)
+    for step in first_steps:
+        graph = step(graph, rate, draws).graph(graph, draws)
+        if not graph.edges:
+            return graph.view
+    return last_step(graph, rate, draws).view(graph, draws)
 
 
 class ViewStreams:
-    """The views of one graph. Each is seeded by its own key, so the cache changes no result."""
+    """The views of one graph. Each is seeded by its own key, so sharing changes no result."""
 
-    def __init__(self, graph: HostGraph, noise: Noise, cache_bytes: int = CACHE_BYTES) -> None:
+    def __init__(self, graph: HostGraph, noise: Noise) -> None:
         self.graph = graph
         self._noise = noise
-        self._cache_bytes = cache_bytes if graph.features.is_cpu else GPU_CACHE_BYTES
-        self._streams: dict[_Key, _Stream] = {}  # least recently used first
+        self._device = graph.features.device
+        self._view_bytes: dict[tuple[str, int], int] = {}
 
     def stream(
-        self, role: str, augmentation: str, rate: int, seed: int, epochs: int
+        self, role: str, augmentation: str, rate: int, seed: int, epochs: int, shelf: Shelf
     ) -> Iterator[View]:
-        key = (role, augmentation, 0 if augmentation in WITHOUT_RATE else rate, seed)
-        stream = self._streams[key] = self._streams.pop(key, _Stream())
-        yield from stream.views[:epochs]
-        shared = {id(tensor) for tensor in vars(self.graph.view).values()}
-        for epoch in range(len(stream.views), epochs):
-            view_seed = derive_seed(seed, role, augmentation, epoch)
-            draws = Draws(view_seed, self.graph.features.device, self._noise)
-            view = draw_view(self.graph, augmentation, rate / 100, draws)
-            size = sum(tensor.nbytes for tensor in vars(view).values() if id(tensor) not in shared)
-            shared.add(id(view.pairs))  # safe while the stream holds it, and unused otherwise
-            fits = size * epochs * _STREAMS_THAT_MUST_FIT <= self._cache_bytes
-            if fits and epoch == len(stream.views):
-                stream.views.append(view)
-                stream.size += size
-            yield view
-        self._evict()
+        """The first epochs come from the shelf, if it has room for more than half of them."""
+        if augmentation == "identity" or not epochs:
+            yield from repeat(self.graph.view, epochs)
+            return
+        rate = 0 if augmentation in WITHOUT_RATE else rate
+        whole = _Run(role, augmentation, rate, seed, self._device.type)
+        size = self._size_of_a_view(whole)
+        length = min(max(_RUN_BYTES // size, 1), _RUN_VIEWS)
+        room = shelf.bytes_a_seed // _STREAMS_IN_USE // size
+        shared = epochs if room >= epochs else room // length * length * (2 * room > epochs)
 
-    def _evict(self) -> None:
-        """Trials come row by row, so an old positive stream is the least likely to return."""
-        excess = sum(stream.size for stream in self._streams.values()) - self._cache_bytes
-        positives = [key for key in self._streams if key[0] == "positive"]
-        # Negatives recur in a cycle, where dropping the oldest would miss every time.
-        negatives = [key for key in reversed(self._streams) if key[0] != "positive"]
-        current = positives[-1][1:3] if positives else None
-        for key in [key for key in positives if key[1:3] != current] + negatives + positives:
-            if excess > 0 and key in self._streams:
-                excess -= self._streams.pop(key).size
+        def runs(start: int, stop: int, length: int) -> list[_Run]:
+            starts = range(start, stop, length)
+            return [whole._replace(start=at, stop=min(at + length, stop)) for at in starts]
+
+        keys = runs(0, shared, length)
+        for run, packed in zip(keys, made_once(shelf, keys, self._packed), strict=True):
+            yield from islice(self._unpacked(packed), run.stop - run.start)
+        # A processor is quickest with a view that is still in its cache.
+        for run in runs(shared, epochs, 1 if kernels.serve(self._device) else length):
+            yield from self._drawn(run)
+
+    def _drawn(self, run: _Run) -> list[View]:
+        draws = [
+            Draws(
+                derive_seed(run.seed, run.role, run.augmentation, epoch), self._device, self._noise
+            )
+            for epoch in range(run.start, run.stop)
+        ]
+        return draw_views(self.graph, run.augmentation, run.rate / 100, draws)
+
+    def _size_of_a_view(self, first: _Run) -> int:
+        """Without what the views have in common."""
+        key = first.augmentation, first.rate
+        if key not in self._view_bytes:
+            one, other = (view.tensors for view in self._drawn(first._replace(stop=2)))
+            sizes = (a.nbytes for a, b in zip(one, other, strict=True) if a is not b)
+            self._view_bytes[key] = sum(sizes) or 1
+        return self._view_bytes[key]
+
+    def _packed(self, run: _Run) -> tuple[_Packed, int]:
+        """A few large arrays, as handing over an array costs more than a small view's bytes."""
+        packed: _Packed = []
+        views = (view.tensors for view in self._drawn(run))
+        for own, *drawn in zip(self.graph.view.tensors, *views, strict=True):
+            if all(tensor is drawn[0] for tensor in drawn):
+                drawn = [] if drawn[0] is own else drawn[:1]
+            alike = groupby(drawn, lambda tensor: tensor.shape)
+            packed.append([torch.stack(list(tensors)).cpu().numpy() for _, tensors in alike])
+        return packed, sum(stack.nbytes for stacks in packed for stack in stacks)
+
+    def _unpacked(self, packed: _Packed) -> Iterator[View]:
+        """Without end, as what the views have in common repeats."""
+        tensors = (
+            cycle([*concatenated(*(on_device(stack, self._device) for stack in stacks))] or [own])
+            for own, stacks in zip(self.graph.view.tensors, packed, strict=True)
+        )
+        return map(View, *tensors)

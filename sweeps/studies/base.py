@@ -22,6 +22,9 @@ class Prepared(Protocol):
 
     def trial_bytes(self, config: Any) -> int: ...
 
+    def seeds_at_once(self, config: Any) -> int:
+        """How many the trainer would rather be given together, on a GPU."""
+
 
 @dataclass(frozen=True)
 class Effect:

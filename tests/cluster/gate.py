@@ -15,7 +15,7 @@ CONTROL = Path("/tmp/control")
 real_train = trainer.train
 
 
-def train(data, config, seeds, device, keep_model=False):
+def train(data, config, seeds, device, keep_model, shelf):
     start = {
         "settings": config.described(),
         "seed": seeds[0],
@@ -33,7 +33,7 @@ def train(data, config, seeds, device, keep_model=False):
     too_large = (CONTROL / "small-cards").exists() and config.positive == "drop-nodes"
     if too_large and seeds[0] == 1 and start["gpu"] < 1:
         raise torch.OutOfMemoryError("CUDA out of memory")
-    return real_train(data, config, seeds, device, keep_model=keep_model)
+    return real_train(data, config, seeds, device, keep_model=keep_model, shelf=shelf)
 
 
 trainer.train = train

@@ -50,13 +50,21 @@ def cluster(options, cards, *nodes):
         patch("ray.nodes", return_value=listed),
         patch.object(resources, "_probe_cards", lambda asked: cards[: len(asked)]),
     ):
-        return Hardware.of_cluster(options)
+        return Hardware.of_cluster(options, SMALL)
 
 
 def test_a_cluster_is_sized_by_its_smallest_card_and_the_cores_beside_its_cards():
     nodes = [{"CPU": 64}, {"CPU": 4, "GPU": 1}, {"CPU": 4, "GPU": 2}]
     assert cluster(SweepOptions(), [80, 24], *nodes) == Hardware(8, 3, 24)
     assert cluster(SweepOptions(device="cpu"), [80, 24], *nodes) == Hardware(72, 0)
+
+
+def test_shared_work_takes_half_of_what_the_data_leave_in_the_smallest_store():
+    nodes = [
+        {"CPU": 4, "object_store_memory": 9 * GIB},
+        {"object_store_memory": SMALL.shared + GIB},
+    ]
+    assert cluster(SweepOptions(), [], *nodes).shelf_bytes == GIB // 2
 
 
 @pytest.mark.parametrize(

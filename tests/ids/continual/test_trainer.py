@@ -73,11 +73,8 @@ def test_trials_that_disagree_on_the_first_task_do_not_share_it(two_tasks, quick
     assert_same(run(two_tasks, quick, **change), run(replace(two_tasks), quick, **change))
 
 
-def test_the_cache_is_bounded(two_tasks, quick, monkeypatch):
-    monkeypatch.setattr(trainer, "CACHED_FIRST_TASKS", 2)
-    data = replace(two_tasks)
-    results = train(data, replace(quick, epochs=1), range(4))
-    assert len(trainer._first_tasks[data]) == 2
+def test_seeds_do_not_share_the_first_task(two_tasks, quick):
+    results = train(two_tasks, replace(quick, epochs=1), range(4))
     assert len({result.curves["loss"][0] for result in results}) == 4
 
 

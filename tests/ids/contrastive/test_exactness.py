@@ -7,15 +7,16 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from ids.contrastive import kernels
+from ids.contrastive import blocks, kernels
 from ids.contrastive.augmentations import AUGMENTATIONS, PUBLISHED
 from ids.contrastive.config import ContrastiveConfig
 from ids.contrastive.draws import PAPER_NOISE, Draws, Noise
-from ids.contrastive.edits import Edges
+from ids.contrastive.edits import Edges, Shuffle
 from ids.contrastive.graph import Flows, HostGraph
 from ids.contrastive.pretrain import initial_model, minimise
-from ids.contrastive.views import ViewStreams, draw_view
+from ids.contrastive.views import ViewStreams, draw_views
 from ids.errors import InputError
+from ids.shelf import LocalShelf
 from tests.reference import edge_by_edge
 from tests.reference.edge_by_edge import EdgeList
 
@@ -38,6 +39,10 @@ class RowByRowDraws(Draws):
         assert counts.tolist() == torch.bincount(self.receivers, minlength=len(counts)).tolist()
         rows = self.noise(len(self.receivers), width)
         return rows.new_zeros(len(counts), width).index_add(0, self.receivers, rows)
+
+
+def draw_view(graph, name, rate, draws):
+    return draw_views(graph, name, rate, [draws])[0]
 
 
 def multigraph(seed, hosts, edges):
@@ -97,6 +102,29 @@ def test_a_chain_is_its_steps_in_turn(first, second):
     graph = multigraph(1, 9, 120)
     chained = both_views(graph, f"{first}+{second}", 0.3, 2)
     assert_same_loss_and_gradients(model_of(0), chained, (graph.view, EdgeList.of(graph)))
+
+
+@pytest.mark.parametrize("depth", [1, 2])
+@pytest.mark.parametrize("block_hosts", [1, 4, 9, 10])
+def test_blocks_of_hosts_change_nothing(monkeypatch, depth, block_hosts):
+    monkeypatch.setattr(blocks, "BLOCK_HOSTS", block_hosts)
+    graph = multigraph(2, 9, 120)
+    views = (both_views(graph, name, 0.3, 2) for name in ("perm-edges", "add-real-nodes"))
+    assert_same_loss_and_gradients(model_of(0, depth), *views)
+
+
+@pytest.mark.parametrize("numba", [True, False])
+@pytest.mark.parametrize("width", [1, 39, 131])
+def test_rows_are_added_as_indexing_adds_them(monkeypatch, numba, width):
+    monkeypatch.setattr(kernels, "serve", lambda device: numba)
+    monkeypatch.setattr(kernels, "_GPU_BLOCK_ROWS", 64)
+    generator = torch.Generator().manual_seed(0)
+    x, weights = torch.randn(50, width, generator=generator), torch.rand(200, generator=generator)
+    rows, to, away = torch.randint(50, (3, 200), generator=generator)
+    terms = x[rows].double() * weights[:, None]
+    expected = terms.new_ones(50, width).index_add(0, to, terms).index_add(0, away, -terms)
+    found = kernels.add_rows(terms.new_ones(50, width), x, rows, to, weights, away)
+    torch.testing.assert_close(found, expected, rtol=0, atol=1e-12)
 
 
 def test_embeddings_equal_those_on_edges():
@@ -181,36 +209,43 @@ def test_a_view_leaves_its_graph_alone(name):
 def test_an_empty_view_is_drawn_again():
     ends = torch.tensor([0]), torch.tensor([1])
     graph = HostGraph.of(10, *ends, torch.ones(1, 2), torch.zeros(1, dtype=torch.int32))
-    for seed in range(10):
-        assert draw_view(graph, "drop-nodes", 0.9, Draws(seed, CPU, Noise())).weights.sum() == 1
+    views = draw_views(graph, "drop-nodes", 0.9, [Draws(seed, CPU, Noise()) for seed in range(10)])
+    assert [view.weights.sum() for view in views] == [1] * 10
 
 
-def test_views_are_fresh_independent_and_the_same_from_the_cache():
-    graph = multigraph(6, 8, 100)
-
-    def means(streams, role, rate=30, seed=0, epochs=6):
-        return torch.stack(
-            [v.means for v in streams.stream(role, "perm-edges", rate, seed, epochs)]
-        )
-
-    cached, uncached = ViewStreams(graph, Noise()), ViewStreams(graph, Noise(), cache_bytes=0)
-    means(cached, "positive", epochs=3)
-    keys = [("positive",), ("negative",), ("positive", 50), ("positive", 30, 1)]
-    for key in keys * 2:
-        assert torch.equal(means(cached, *key), means(uncached, *key))
-    assert len(torch.cat([means(cached, *key) for key in keys]).unique(dim=0)) == 6 * len(keys)
+def test_views_are_fresh_and_independent():
+    streams, shelf = ViewStreams(multigraph(6, 8, 100), Noise()), LocalShelf(2**30)
+    keys = [("positive", 30, 0), ("negative", 30, 0), ("positive", 50, 0), ("positive", 30, 1)]
+    means = [
+        view.means
+        for role, rate, seed in keys
+        for view in streams.stream(role, "perm-edges", rate, seed, 70, shelf)
+    ]
+    assert len(torch.stack(means).unique(dim=0)) == 70 * len(keys)
 
 
-def test_the_cache_of_views_is_bounded():
-    graph = multigraph(6, 8, 100)
-    stream_bytes = 2 * graph.view.means.nbytes
-    streams = ViewStreams(graph, Noise(), cache_bytes=20 * stream_bytes)
+@pytest.mark.parametrize("name", [*PUBLISHED, "drop-edges+add-real-edges"])
+@pytest.mark.parametrize("hosts", [5, 30])  # whether added edges are counted by pair, or listed
+def test_the_shelf_changes_no_view(name, hosts):
+    streams, roomy = ViewStreams(multigraph(6, hosts, 100), Noise()), LocalShelf(2**30)
 
-    def first_view(seed):
-        return [*streams.stream("negative", "perm-edges", 30, seed, 2)][0]  # noqa: RUF015
+    def views(shelf, epochs=140):
+        return [view.tensors for view in streams.stream("positive", name, 30, 0, epochs, shelf)]
 
-    before = [first_view(seed) for seed in range(40)]
-    assert 10 < sum(first_view(seed) is before[seed] for seed in range(40)) <= 20
+    expected = views(LocalShelf(0))
+    torch.testing.assert_close(views(roomy, 70), expected[:70], rtol=0, atol=0)
+    for shelf in (roomy, roomy, LocalShelf(60 * 100 * expected[0][0].nbytes)):
+        torch.testing.assert_close(views(shelf), expected, rtol=0, atol=0)
+
+
+def test_a_second_trial_draws_only_what_the_shelf_had_no_room_for(monkeypatch):
+    drawn, graph = [], multigraph(6, 8, 100)
+    monkeypatch.setitem(AUGMENTATIONS, "counted", lambda *_: drawn.append(1) or Shuffle())
+    streams, shelf = ViewStreams(graph, Noise()), LocalShelf(60 * 150 * graph.view.means.nbytes)
+    for _ in range(2):
+        drawn.clear()
+        assert len(list(streams.stream("negative", "counted", 30, 0, 200, shelf))) == 200
+    assert len(drawn) == 200 - 128
 
 
 def test_an_augmentation_can_be_written_over_edges(monkeypatch):

@@ -6,24 +6,17 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-import torch
 
-from ids.contrastive.augmentations import PUBLISHED
 from ids.contrastive.config import CONTROLS, ContrastiveConfig
 from ids.contrastive.data import prepare
-from ids.contrastive.draws import Draws, Noise
 from ids.contrastive.evaluation import f1_interval
-from ids.contrastive.graph import View
-from ids.contrastive.pretrain import initial_model
 from ids.contrastive.trainer import train
-from ids.contrastive.views import draw_view
 from ids.errors import InputError
 from ids.flows.read import read_flows
 from ids.flows.simulate import Traffic
 from ids.flows.table import Labels
 
 QUICK = ContrastiveConfig(epochs=15, width=16)
-needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")
 
 
 @pytest.fixture(scope="module")
@@ -134,28 +127,3 @@ def test_real_netflow_gives_finite_results(real_flows, name, protocol):
     (result,) = train(prepare(read_flows(real_flows / name), config), config, [0])
     assert result.failure is None
     assert np.isfinite(list(result.metrics.values())).all()
-
-
-@needs_gpu
-@pytest.mark.parametrize("name", PUBLISHED)
-def test_a_gpu_computes_the_loss_that_the_cpu_does(data, name):
-    gpu = torch.device("cuda")
-    graph = data.train.graph(gpu)
-    views = graph.view, draw_view(graph, name, 0.3, Draws(0, gpu, Noise()))
-    on_cpu = (View(*(tensor.cpu() for tensor in vars(view).values())) for view in views)
-    torch.testing.assert_close(
-        graph.view.means.cpu(), data.train.graph(torch.device("cpu")).view.means
-    )
-    model = initial_model(graph.width, QUICK, 0)
-    expected = model(*on_cpu)[0]
-    torch.testing.assert_close(model.to(gpu)(*views)[0].cpu(), expected, rtol=1e-4, atol=1e-5)
-
-
-@needs_gpu
-def test_a_gpu_trains_as_well_as_the_cpu(data):
-    config = replace(QUICK, positive="drop-nodes", negative="mask-edges", epochs=100)
-    cpu, gpu = (
-        np.mean([result.metrics["roc_auc"] for result in train(data, config, range(5), device)])
-        for device in ("cpu", "cuda")
-    )
-    assert gpu == pytest.approx(cpu, abs=0.05)

@@ -1,0 +1,47 @@
+"""A step as one CUDA graph, where launching its many small kernels takes longer than they do."""
+
+from collections.abc import Callable
+from functools import cache
+
+import torch
+from torch import Tensor
+
+WARM_UP_CALLS = 3  # libraries set themselves up in these, which a capture would not allow
+
+
+class Captured:
+    """Calls `step`, whose inputs must keep their shapes and whose state must change in place.
+
+    The result is overwritten by the next call.
+    """
+
+    def __init__(self, step: Callable[..., Tensor]) -> None:
+        self._step = step
+        self._calls = 0
+
+    def __call__(self, *inputs: Tensor) -> Tensor:
+        self._calls += 1
+        if self._calls <= WARM_UP_CALLS:
+            return self._warm_up(*inputs)
+        if self._calls == WARM_UP_CALLS + 1:
+            self._inputs, self._graph = [part.clone() for part in inputs], torch.cuda.CUDAGraph()
+            with torch.cuda.graph(self._graph, stream=_stream(), capture_error_mode="thread_local"):
+                self._output = self._step(*self._inputs)
+        torch._foreach_copy_(self._inputs, list(inputs))
+        self._graph.replay()
+        return self._output
+
+    def _warm_up(self, *inputs: Tensor) -> Tensor:
+        main, side = torch.cuda.current_stream(), _stream()
+        side.wait_stream(main)
+        with torch.cuda.stream(side):
+            output = self._step(*inputs)
+        main.wait_stream(side)
+        return output
+
+
+def _stream() -> torch.cuda.Stream:
+    return _stream_of(torch.cuda.current_device())
+
+
+_stream_of = cache(lambda card: torch.cuda.Stream(card))  # cuBLAS keeps memory for every stream
