@@ -1,10 +1,12 @@
 """From an encoder to a score for every flow."""
 
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 import numpy as np
 import torch
+from threadpoolctl import ThreadpoolController
 
 from ids.contrastive.anomal_e import EGraphSAGE
 from ids.contrastive.config import ContrastiveConfig
@@ -14,6 +16,7 @@ from ids.errors import Diverged
 from ids.seeding import derive_seed
 
 _BLOCK_ROWS = 4096
+_LIBRARIES = ThreadpoolController()
 
 
 @dataclass(frozen=True)
@@ -40,8 +43,7 @@ def embedder(
     encoder: EGraphSAGE, view: View, pairs: np.ndarray
 ) -> Callable[[np.ndarray], np.ndarray]:
     """A function from pair numbers to their embeddings z_uv."""
-    with torch.no_grad():
-        first, second = (half.float().cpu().numpy() for half in encoder.halves(view))
+    first, second = (half.float().cpu().numpy() for half in encoder.halves(view))
     if not max(np.abs(first).max(), np.abs(second).max()) < 1e15:  # squares must fit in float32
         raise Diverged("the embeddings overflow; try a lower lr")
     return lambda index: first[pairs[0, index]] + second[pairs[1, index]]
@@ -81,9 +83,17 @@ def score_rows(state: State, rows: Rows, config: ContrastiveConfig) -> np.ndarra
     """[detector settings, rows]"""
     detector, size = DETECTORS[config.detector], len(rows.pair)
     scores = np.empty((len(state["settings"]), size))
-    for start in range(0, size, _BLOCK_ROWS):
+
+    def fill(start: int) -> None:
         index = np.arange(start, min(start + _BLOCK_ROWS, size))
         scores[:, start : start + _BLOCK_ROWS] = detector.score(state, rows.take(index))
+
+    # A block to a core, and one thread for its sums, which then do not depend on the cores.
+    with (
+        ThreadPoolExecutor(torch.get_num_threads()) as pool,
+        _LIBRARIES.limit(limits=1, user_api="blas"),
+    ):
+        list(pool.map(fill, range(0, size, _BLOCK_ROWS)))
     if not np.isfinite(scores).all():
         raise Diverged(f"{config.detector} gave scores that are not finite")
     return _pooled(scores, rows, config.pooling)

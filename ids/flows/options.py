@@ -2,10 +2,10 @@
 
 import codecs
 import re
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 
 from ids.errors import InputError
-from ids.settings import one_of, setting
+from ids.settings import Checked, one_of, setting
 
 
 def _any_text(key: str, value: object) -> None:
@@ -31,7 +31,7 @@ def listed(names: str) -> list[str]:
 
 
 @dataclass(frozen=True)
-class ReadOptions:
+class ReadOptions(Checked):
     source_column: str = setting("", "the column of source addresses", _any_text, "sweep")
     destination_column: str = setting("", "the column of destination addresses", _any_text, "sweep")
     label_column: str = setting("", "the column that marks attacks", _any_text, "sweep")
@@ -50,10 +50,6 @@ class ReadOptions:
         "", "the decimal mark, `point` or `comma`, if the file is ambiguous", _decimal_mark, "sweep"
     )
     encoding: str = setting("", "the file's text encoding, if it is not UTF-8", _codec, "sweep")
-
-    def __post_init__(self) -> None:
-        for declared in fields(self):
-            declared.metadata["check"](declared.name, getattr(self, declared.name))
 
     @property
     def roles(self) -> dict[str, str]:

@@ -1,6 +1,5 @@
 """report.html: one file, with no script and nothing to fetch."""
 
-import re
 import shlex
 from base64 import b64encode
 from pathlib import Path
@@ -9,10 +8,10 @@ from typing import Any
 import jinja2
 import pandas as pd
 
+from ids.flows.reading.parts import public
 from sweeps.analysis.verdict import verdict
 from sweeps.console import printable
 from sweeps.figures.canvas import STYLE
-from sweeps.mlflow_store import without_credentials
 from sweeps.report.tables import HEADINGS, Table, cell_text
 from sweeps.resolve import resolve
 from sweeps.results import Results
@@ -56,7 +55,7 @@ def command(spec: Spec) -> str:
     """The shortest command for `spec`: the study's own defaults go without saying."""
     plain = Spec(study=spec.study, data=spec.data, preset=spec.preset)
     defaults = resolve(plain).spec.set
-    data = (re.sub(r"(://.*?)\?.*", r"\1", without_credentials(each)) for each in spec.data)
+    data = map(public, spec.data)
     words = [
         "sweeps",
         "run",

@@ -8,6 +8,7 @@ from numba import njit
 from ids.contrastive.detectors.base import DETECTORS, Points, State
 
 FITTED_ROWS = 100_000  # beyond this, a uniform sample of the flows stands for them
+_RUN = 4096
 
 
 @DETECTORS.register("pca")
@@ -56,18 +57,27 @@ class HBOS:
         rows, counts = points.at_most(FITTED_ROWS, rng)
         low, high = rows.min(axis=0).astype(np.float64), rows.max(axis=0).astype(np.float64)
         margin = 0.5 * (low == high)
-        state = {"settings": np.array(HBOS.BINS)}
+        state, columns = {"settings": np.array(HBOS.BINS)}, _transposed(rows)
         for bins in HBOS.BINS:
             edges = np.ascontiguousarray(np.linspace(low - margin, high + margin, bins + 1).T)
-            density = _histograms(rows, counts, edges) / counts.sum() / np.diff(edges)
+            flows = _histograms(columns, counts, _least_at(edges[:, 1:-1], rows.dtype))
+            density = flows / counts.sum() / np.diff(edges)
             state |= {f"edges/{bins}": edges, f"rarity/{bins}": -np.log2(density + HBOS.ALPHA)}
         return state
 
     @staticmethod
     def score(state: State, rows: np.ndarray) -> np.ndarray:
-        return np.stack(
-            [_rarity(rows, state[f"edges/{b}"], state[f"rarity/{b}"]) for b in state["settings"]]
-        )
+        columns, scores = _transposed(rows), []
+        for bins in state["settings"]:
+            edges, rarity = state[f"edges/{bins}"], state[f"rarity/{bins}"]
+            # Half a bin beyond either end, a value is as rare as the rarest bin. And PyOD scores
+            # a value on an edge in the bin below, though it counts it above.
+            half, rarest = (edges[:, 1:2] - edges[:, :1]) / 2, rarity.max(axis=1, keepdims=True)
+            first = _least_at(edges[:, :1] - half, rows.dtype)
+            later = np.hstack([edges[:, 1:-1], edges[:, -1:] + half])
+            cuts = np.hstack([first, _least_at(later, rows.dtype, above=True)])
+            scores.append(_looked_up(columns, cuts, np.hstack([rarest, rarity, rarest])))
+        return np.stack(scores)
 
 
 @DETECTORS.register("cblof")
@@ -110,6 +120,16 @@ class CBLOF:
         )
 
 
+@njit(cache=True, nogil=True)
+def _transposed(rows: np.ndarray) -> np.ndarray:
+    columns = np.empty(rows.shape[::-1], rows.dtype)
+    for start in range(0, len(rows), 64):  # NumPy's copy would miss the cache on every value
+        for column in range(len(columns)):
+            for i in range(start, min(start + 64, len(rows))):
+                columns[column, i] = rows[i, column]
+    return columns
+
+
 def _distances(rows: np.ndarray, centres: np.ndarray) -> np.ndarray:
     centres = centres.astype(np.float64)
     squares = np.einsum("ij,ij->i", rows, rows)[:, None] + (centres**2).sum(axis=1)
@@ -117,36 +137,37 @@ def _distances(rows: np.ndarray, centres: np.ndarray) -> np.ndarray:
 
 
 @njit(cache=True, inline="always")
-def _bin(value: float, edges: np.ndarray, column: int) -> int:
-    """The even bin that holds `value`, its lower edge included; the nearest, if none does."""
-    bins = edges.shape[1] - 1
-    low, high = edges[column, 0], edges[column, bins]
-    guess = int(min(max((value - low) / (high - low) * bins, 0), bins - 1))
-    guess -= guess > 0 and value < edges[column, guess]
-    return guess + (guess < bins - 1 and value >= edges[column, guess + 1])
+def _bins(values: np.ndarray, edges: np.ndarray) -> np.ndarray:
+    """How many of `edges` each value has reached. Counting is vectorised, and a search is not."""
+    reached = np.zeros(len(values), np.uint32)
+    for edge in edges:
+        for i in range(len(values)):
+            reached[i] += values[i] >= edge
+    return reached
 
 
 @njit(cache=True)
-def _histograms(rows: np.ndarray, counts: np.ndarray, edges: np.ndarray) -> np.ndarray:
-    flows = np.zeros((len(edges), edges.shape[1] - 1))
-    for i in range(len(rows)):
-        for column in range(len(edges)):
-            flows[column, _bin(rows[i, column], edges, column)] += counts[i]
+def _histograms(columns: np.ndarray, counts: np.ndarray, inner: np.ndarray) -> np.ndarray:
+    flows = np.zeros((len(inner), inner.shape[1] + 1))
+    for column in range(len(inner)):
+        for start in range(0, len(counts), _RUN):
+            for i, found in enumerate(_bins(columns[column, start : start + _RUN], inner[column])):
+                flows[column, found] += counts[start + i]
     return flows
 
 
-@njit(cache=True)
-def _rarity(rows: np.ndarray, edges: np.ndarray, rarity: np.ndarray) -> np.ndarray:
-    rarest = np.array([column.max() for column in rarity])
-    tolerance = (edges[:, 1] - edges[:, 0]) / 2
-    scores = np.zeros(len(rows))
-    for i in range(len(rows)):
-        for column in range(len(edges)):
-            value = rows[i, column]
-            if max(edges[column, 0] - value, value - edges[column, -1]) > tolerance[column]:
-                scores[i] += rarest[column]
-            else:
-                found = _bin(value, edges, column)
-                # PyOD scores a value on an edge in the bin below, though it counts it above.
-                scores[i] += rarity[column, found - (found > 0 and value == edges[column, found])]
-    return scores
+@njit(cache=True, nogil=True)
+def _looked_up(columns: np.ndarray, edges: np.ndarray, table: np.ndarray) -> np.ndarray:
+    sums = np.zeros(columns.shape[1])
+    for column in range(len(edges)):
+        found = _bins(columns[column], edges[column])
+        for i in range(len(sums)):
+            sums[i] += table[column, found[i]]
+    return sums
+
+
+def _least_at(edges: np.ndarray, dtype: np.dtype, above: bool = False) -> np.ndarray:
+    """The least values of `dtype` that reach each edge, or that are `above` it."""
+    rounded = edges.astype(dtype)
+    short = rounded <= edges if above else rounded < edges
+    return np.where(short, np.nextafter(rounded, np.inf), rounded)

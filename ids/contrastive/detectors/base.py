@@ -41,7 +41,10 @@ class Detector(Protocol):
     def fit(self, points: Points, rng: np.random.Generator) -> State: ...
 
     def score(self, state: State, rows: np.ndarray) -> np.ndarray:
-        """[len(state["settings"]), len(rows)]; higher is more suspicious."""
+        """[len(state["settings"]), len(rows)]; higher is more suspicious.
+
+        Several threads may call it at once.
+        """
         ...
 
 

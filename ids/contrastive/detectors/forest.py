@@ -83,7 +83,7 @@ def _grow(
     return feature, cut, length
 
 
-@njit(cache=True)
+@njit(cache=True, nogil=True)
 def _path_lengths(
     rows: np.ndarray, feature: np.ndarray, cut: np.ndarray, length: np.ndarray, trees: np.ndarray
 ) -> np.ndarray:

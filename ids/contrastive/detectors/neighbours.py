@@ -1,14 +1,20 @@
-"""Distance to the k-th nearest fitted flow."""
+"""Distance to the k-th nearest fitted flow.
+
+One matrix product in a few leading directions bounds every distance from below. Only references
+that the bound cannot rule out are measured in full, so the result is that of measuring them all.
+"""
 
 import numpy as np
-import torch
 from numba import njit
 
 from ids.contrastive.detectors.base import DETECTORS, Points, State
 
 NEIGHBOURS = (1, 2, 5, 10, 20)
 REFERENCE_ROWS = 4096  # bounds the cost of a score, and the size of a saved model
-_BLOCK_ROWS = 48  # their distances to every reference stay in the processor's cache
+_BLOCK_ROWS = 48  # their bounds for every reference stay in the processor's cache
+_NARROW = 64  # columns, of which leaving some out saves less than finding them costs
+_VARIANCE_LEFT_OUT = 0.02
+_ROUNDING = 1e-5  # of two squared lengths: more than float32 loses in their product
 
 
 @DETECTORS.register("nearest-neighbour")
@@ -16,62 +22,88 @@ class NearestNeighbour:
     @staticmethod
     def fit(points: Points, rng: np.random.Generator) -> State:
         rows, counts = points.at_most(REFERENCE_ROWS, rng)
-        return {"settings": np.array(NEIGHBOURS), "rows": rows, "counts": counts}
+        state = {"settings": np.array(NEIGHBOURS), "rows": rows, "counts": counts}
+        return state | {"basis": _leading_directions(rows)}
 
     @staticmethod
     def score(state: State, rows: np.ndarray) -> np.ndarray:
         references, ranks = state["rows"], state["settings"]
-        # ‖r‖² − 2 x·r ranks the references in one product; centring keeps float32 precise enough.
-        centre = references.mean(axis=0)
-        centred = references - centre
-        right = torch.from_numpy(np.vstack([-2 * centred.T, (centred**2).sum(axis=1)]))
-        left = torch.from_numpy(np.column_stack([rows - centre, np.ones(len(rows), rows.dtype)]))
-        nearest = np.empty((len(rows), min(ranks.max(), len(references))), np.int64)
+        centre, basis = references.mean(axis=0), state.get("basis", np.empty(0))
+        x, r = ((a - centre) @ basis if basis.size else a - centre for a in (rows, references))
+        # ‖x‖² − 2 x·r + ‖r‖², a little too low, so that rounding rules out no neighbour.
+        x2, r2 = ((1 - _ROUNDING) * np.einsum("ij,ij->i", a, a) for a in (x, r))
+        left = np.column_stack([x, x2, np.ones_like(x2)])
+        right = np.vstack([-2 * r.T, np.ones_like(r2), r2])
+        out = np.empty((len(rows), len(ranks)))
+        bounds = np.empty((_BLOCK_ROWS, len(references)), left.dtype)
         for start in range(0, len(rows), _BLOCK_ROWS):
             block = slice(start, start + _BLOCK_ROWS)
-            _smallest((left[block] @ right).numpy(), nearest[block])
-        return _distances_at(rows, references, state["counts"], nearest, ranks)
+            np.matmul(left[block], right, out=bounds[: len(left[block])])
+            _distances_at(rows[block], references, state["counts"], bounds, ranks, out[block])
+        return out.T
 
 
-@njit(cache=True)
-def _smallest(values: np.ndarray, out: np.ndarray) -> None:
-    """Fills each row of `out` with the columns of that row's smallest values, ascending."""
-    best = np.empty(out.shape[1], values.dtype)
-    for i in range(len(values)):
-        best[:] = np.inf
-        out[i] = 0
-        for start in range(0, values.shape[1], 32):
-            run, worst, closer = values[i, start : start + 32], best[-1], 0
-            for j in range(len(run)):  # vectorised, and most runs end here
-                closer += run[j] < worst
-            for j in range(len(run) if closer else 0):
-                if run[j] < best[-1]:
-                    place = len(best) - 1
-                    while place and best[place - 1] > run[j]:
-                        best[place], out[i, place] = best[place - 1], out[i, place - 1]
-                        place -= 1
-                    best[place], out[i, place] = run[j], start + j
+def _leading_directions(rows: np.ndarray) -> np.ndarray:
+    """[columns, a few], orthonormal; or empty, where all columns should be used."""
+    if rows.shape[1] <= _NARROW or len(rows) <= 2 * rows.shape[1]:
+        return np.empty(0, rows.dtype)
+    centred = rows - rows.mean(axis=0)
+    variance, directions = np.linalg.eigh((centred.T @ centred).astype(np.float64))
+    left_out = np.searchsorted(variance.clip(0).cumsum(), _VARIANCE_LEFT_OUT * variance.sum())
+    return np.ascontiguousarray(directions[:, left_out:], rows.dtype)
 
 
-@njit(cache=True)
+@njit(cache=True, nogil=True, fastmath={"reassoc", "contract"})
 def _distances_at(
     rows: np.ndarray,
     references: np.ndarray,
     counts: np.ndarray,
-    nearest: np.ndarray,
+    bounds: np.ndarray,
     ranks: np.ndarray,
-) -> np.ndarray:
+    out: np.ndarray,
+) -> None:
     """The distance to the flow at each rank, where a reference stands for counts[·] flows."""
-    out = np.empty((len(ranks), len(rows)))
+    squares = np.empty(min(ranks.max(), counts.sum()), bounds.dtype)  # of the nearest, ascending
+    lanes = min(64, len(references))
+    least, near = np.empty(lanes, bounds.dtype), np.empty(len(references), np.uint32)
     for i in range(len(rows)):
-        for setting in range(len(ranks)):
-            passed = found = 0
-            for found in nearest[i]:
-                passed += counts[found]
-                if passed >= ranks[setting]:
-                    break
-            square = 0.0
-            for j in range(rows.shape[1]):
-                square += (rows[i, j] - references[found, j]) ** 2
-            out[setting, i] = np.sqrt(square)
-    return out
+        # References are dealt into lanes, and those with the least bound in them are tried first.
+        least[:], squares[:] = np.inf, np.inf
+        for start in range(0, len(references), lanes):
+            for j in range(min(lanes, len(references) - start)):
+                bound = bounds[i, np.uint64(start + j)]
+                least[j] = bound if bound < least[j] else least[j]
+        for _ in range(lanes):
+            lane = least.argmin()
+            first = least[lane]
+            if not first < squares[-1]:
+                break
+            least[lane], found = np.inf, 0
+            for j in range(lane, len(references), lanes):
+                near[found] = j
+                found += bounds[i, j] < squares[-1]
+            for rest in (False, True):
+                for j in near[:found]:
+                    if (bounds[i, j] != first) == rest and bounds[i, j] < squares[-1]:
+                        _insert(squares, _square(rows, i, references, j), counts[j])
+        for setting, rank in enumerate(ranks):
+            out[i, setting] = np.sqrt(np.float64(squares[min(rank, len(squares)) - 1]))
+
+
+@njit(cache=True, inline="always")
+def _square(rows: np.ndarray, i: int, references: np.ndarray, j: int) -> float:
+    total = rows.dtype.type(0)
+    for column in range(rows.shape[1]):
+        gap = rows[i, column] - references[j, column]
+        total += gap * gap
+    return total
+
+
+@njit(cache=True, inline="always")
+def _insert(ascending: np.ndarray, value: float, times: int) -> None:
+    for _ in range(times):
+        if not value < ascending[-1]:
+            break
+        for place in range(len(ascending) - 1, 0, -1):  # without a branch to mispredict
+            ascending[place] = min(ascending[place], max(ascending[place - 1], value))
+        ascending[0] = min(ascending[0], value)

@@ -5,6 +5,7 @@ import pytest
 from pyod.models.cblof import CBLOF
 from pyod.models.hbos import HBOS
 from pyod.models.pca import PCA
+from scipy.spatial.distance import cdist
 from sklearn.cluster import KMeans
 from sklearn.ensemble import IsolationForest
 from sklearn.neighbors import NearestNeighbors
@@ -105,6 +106,33 @@ def test_nearest_neighbours_match_scikit_learn():
     distances = search.kneighbors(UNSEEN)[0]
     for k, scores in by_setting("nearest-neighbour", fit("nearest-neighbour")).items():
         np.testing.assert_allclose(scores, distances[:, k - 1], rtol=1e-4)
+
+
+@pytest.mark.parametrize("width", [5, 300])
+@pytest.mark.parametrize("spread", [1, 1e-4])  # the second is lost in float32's squares
+def test_no_nearer_neighbour_is_passed_over(width, spread):
+    rng = np.random.default_rng(1)
+    centres = 50 * rng.normal(size=(30, width)) * 0.8 ** np.arange(width)
+    rows = (centres[rng.integers(30, size=1500)] + rng.normal(0, spread, (1500, width))).astype(
+        "f4"
+    )
+    fitted, unseen = rows[:1000], np.vstack([rows[900:], 3 * rows[:50, ::-1]])
+    state = fit("nearest-neighbour", 0, fitted, np.ones(1000, int))
+    distances = np.sort(cdist(unseen, fitted), axis=1)
+    for k, scores in by_setting("nearest-neighbour", state, unseen).items():
+        np.testing.assert_allclose(scores, distances[:, k - 1], rtol=1e-5)
+    del state["basis"]  # a saved model may have none
+    np.testing.assert_allclose(
+        by_setting("nearest-neighbour", state, unseen)[1], distances[:, 0], 1e-5
+    )
+
+
+def test_hbos_matches_pyod_on_values_that_lie_on_edges():
+    rows = np.column_stack([np.arange(31), np.arange(31) ** 2 % 7]).astype("f4")
+    counts, unseen = np.arange(31) % 4 + 1, np.arange(-8, 40, 0.25, "f4").repeat(2).reshape(-1, 2)
+    for bins, scores in by_setting("hbos", fit("hbos", 0, rows, counts), unseen).items():
+        pyod = HBOS(n_bins=bins).fit(rows.repeat(counts, 0).astype(float))
+        np.testing.assert_allclose(scores, pyod.decision_function(unseen.astype(float)), rtol=1e-9)
 
 
 def test_many_rows_are_sampled_by_their_flows():
