@@ -2,46 +2,48 @@
 
     python -m benchmarks [--seed N] [NAME...]
 
-The largest baselines need some 17 GB of memory.
+It takes an hour on two cores, and the largest baseline needs some 17 GB of memory.
 """
 
-import argparse
-import random
 import subprocess
 import sys
 
-from benchmarks.measuring import PROJECT
+from benchmarks.measuring import PROJECT, REAL_FLOWS, parser_for
 
-BENCHMARKS = (
-    "sweep --shape unsw --seed {seed}",
-    "sweep --shape cic --epochs 100 --seeds 1 --seed {seed}",
-    "sweep --shape unsw --epochs 250 --workers 1 --seed {seed}",
-    "sweep --shape unsw --epochs 250 --workers 2 --seed {seed}",
-    "contrastive --shape unsw --seed {seed}",
-    "contrastive --shape cic --seed {seed}",
-    "replay --sweep",
-    "reading --flows 18893708 --repeats 1",
-    "scale",
-    "scoring",
-    "overhead",
-    "commands --job --seed {seed}",
-)
+REAL_TASKS = [REAL_FLOWS / name for name in ("cicids2017-web-attacks.zip", "unsw-nb15-head.csv")]
+BENCHMARKS = [
+    ["features"],
+    ["reading"],
+    ["scoring"],
+    ["contrastive", "--shape=unsw"],
+    ["contrastive", "--shape=cic"],
+    ["buffer"],
+    *[["buffer", *REAL_TASKS]] * all(path.exists() for path in REAL_TASKS),
+    ["commands", "--job"],
+    ["scale"],
+    ["overhead"],
+    ["sweep", "--shape=unsw", "--epochs=4000"],
+    ["sweep", "--shape=cic", "--epochs=250", "--seeds=1"],
+    ["sweep", "--shape=unsw", "--epochs=4000", "--seeds=2", "--workers", "1", "2"],
+]
 
 
 def main() -> None:
-    names = sorted({line.split()[0] for line in BENCHMARKS})
-    parser = argparse.ArgumentParser(description=__doc__)
+    names = sorted({str(name) for name, *_ in BENCHMARKS})
+    parser = parser_for(__doc__)
     parser.add_argument("only", nargs="*", metavar="NAME", help=", ".join(names))
-    parser.add_argument("--seed", type=int, default=random.randrange(10**6), help="default: new")
     arguments = parser.parse_args()
     if unknown := set(arguments.only) - set(names):
         parser.error(f"no benchmark is called {unknown.pop()}")
-    for line in BENCHMARKS:
-        name, *options = line.format(seed=arguments.seed).split()
+    failed = []
+    for name, *options in BENCHMARKS:
         if name in (arguments.only or names):
-            print(f"\n$ python -m benchmarks.{name}", *options, flush=True)
-            command = [sys.executable, "-m", f"benchmarks.{name}", *options]
-            subprocess.run(command, cwd=PROJECT, check=True)
+            command = ["-m", f"benchmarks.{name}", *options, f"--seed={arguments.seed}"]
+            print("\n$ python", *command, flush=True)
+            if subprocess.run([sys.executable, *command], cwd=PROJECT).returncode:
+                failed.append(name)
+    if failed:
+        sys.exit(f"failed: {', '.join(failed)}")
 
 
 if __name__ == "__main__":

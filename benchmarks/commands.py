@@ -1,25 +1,32 @@
-"""Every command as users type it, start-up included, on a small and a large simulated capture.
+"""Every command as users type it, start-up included, on a capture and one ten times as large.
 
-    python -m benchmarks.commands [--flows 20000 200000] [--seed N] [--job]
+    python -m benchmarks.commands [--flows 20000] [--seed N] [--job]
 
 `--job` also starts a head on loopback with cluster/start.sh, and times `ray job submit`.
 """
 
-import argparse
 import os
 import secrets
 import socket
 import subprocess
 import sys
 import time
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from unittest.mock import patch
 
-import pandas as pd
-
-from benchmarks.measuring import PROJECT, Cost, assignments, run_python, run_sweeps
+from benchmarks.features import unseen_traffic
+from benchmarks.measuring import (
+    PROJECT,
+    Cost,
+    assignments,
+    parser_for,
+    report_growth,
+    run_python,
+    run_sweeps,
+)
 from ids.flows.simulate import Traffic
 
 SHORT = {"seeds": 2, "epochs": 20}
@@ -32,37 +39,31 @@ STUDIES = {
 }
 
 
-def show(command: str, cost: Cost) -> None:
-    print(f"  {command:<32}{cost}", flush=True)
-
-
-def commands(folder: Path, traffic: Traffic) -> None:
+def commands(folder: Path, traffic: Traffic) -> Iterator[tuple[str, Cost]]:
     today, tomorrow = (replace(traffic, period=p).write_csv(folder / f"{p}.csv") for p in (0, 1))
-    flows = pd.read_csv(today)
-    flows.to_parquet(folder / "0.parquet")
-    flows.to_csv(
-        folder / "0.csv.gz", index=False, compression={"method": "gzip", "compresslevel": 1}
-    )
-    for name in ("0.csv", "0.csv.gz", "0.parquet"):
-        show(f"inspect {name}", run_sweeps(folder, "inspect", name))
+    yield "--help", run_sweeps(folder, "--help")
+    yield "inspect", run_sweeps(folder, "inspect", today)
     for study, settings in STUDIES.items():
         data = [today] if study in ("rates", "search") else [today, tomorrow]
         cost = run_sweeps(folder, "run", study, *data, "--out", study, **SHORT, **settings)
-        show(f"run {study}", cost)
-    again = ("run", "rates/sweep.yaml", "--out=rates")
+        yield f"run {study}", cost
+    yield (
+        "run, with nothing left to do",
+        run_sweeps(folder, "run", "rates/sweep.yaml", "--out=rates"),
+    )
     for command in (
-        again,
         ("report", "rates"),
         ("score", "rates", tomorrow.name, "--out=scores.csv"),
         ("fit", "rates", tomorrow.name, "--out=fitted"),
         ("update", "buffer", today.name, "--out=updated"),
     ):
-        show(" ".join(command[:2]), run_sweeps(folder, *command))
+        yield command[0], run_sweeps(folder, *command)
     program = f"import sweeps; sweeps.train('0.csv', epochs={SHORT['epochs']}).score('1.csv')"
-    show("Python: train, then score", run_python(folder, "-c", program))
+    yield "Python: import, train, score", run_python(folder, "-c", program)
 
 
-def job(folder: Path) -> None:
+def job(folder: Path) -> Cost:
+    """The time is the client's, and the memory the cluster's."""
     private = {
         "HOME": str(folder),
         "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
@@ -79,8 +80,7 @@ def job(folder: Path) -> None:
                 time.sleep(1)
             time.sleep(5)  # the job agent starts after the server
             entry = ["--working-dir", PROJECT, "--", "python", "-m", "sweeps", *sweep]
-            seconds = run_python(folder, *submit, *entry).seconds
-            print(f"  {'ray job submit: rates':<32}{seconds:,.1f} s")
+            return run_python(folder, *submit, *entry, counted=head.pid)
         finally:
             head.terminate()
             head.wait()
@@ -92,21 +92,19 @@ def _listening(port: int) -> bool:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--flows", type=int, nargs="+", default=[20_000, 200_000])
-    parser.add_argument("--seed", type=int, default=0, help="of the simulated traffic")
+    parser = parser_for(__doc__)
+    parser.add_argument("--flows", type=int, default=20_000, help="of the smaller capture")
     parser.add_argument("--job", action="store_true")
     arguments = parser.parse_args()
     if arguments.job and _listening(8265):
         parser.error("--job needs port 8265, and something else listens there")
-    for flows in arguments.flows:
-        hosts = max(44, flows // 100)
+    costs = []
+    for traffic in unseen_traffic(arguments.flows, arguments.seed):
         with TemporaryDirectory() as scratch:
-            print(f"{flows:,} simulated flows, {hosts:,} hosts")
-            show("--help", run_sweeps(Path(scratch), "--help"))
-            commands(Path(scratch), Traffic(flows, hosts, 4 * hosts, seed=arguments.seed))
+            costs.append(dict(commands(Path(scratch), traffic)))
             if arguments.job:
-                job(Path(scratch))
+                costs[-1]["ray job submit: rates"] = job(Path(scratch))
+    report_growth(*costs)
 
 
 if __name__ == "__main__":

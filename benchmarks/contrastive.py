@@ -6,18 +6,18 @@ Ours runs on one thread, as in a worker; the plain versions get every core. A fl
 arithmetic and memory traffic at the rates measured in the same run. Needs neither Ray nor MLflow.
 """
 
-import argparse
 import os
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
+from unittest.mock import patch
 
 import numpy as np
 import torch
 from joblib import parallel_config
 from sklearn.ensemble import IsolationForest
 
-from benchmarks.measuring import best_seconds, report
+from benchmarks.measuring import best_seconds, parser_for, report
 from ids.contrastive.augmentations import PUBLISHED
 from ids.contrastive.config import ContrastiveConfig
 from ids.contrastive.data import Dataset, prepare
@@ -31,6 +31,7 @@ from ids.contrastive.trainer import train
 from ids.contrastive.views import draw_views
 from ids.flows.read import read_flows
 from ids.flows.simulate import SHAPES
+from ids.shelf import LocalShelf
 from tests.reference import edge_by_edge
 from tests.reference.edge_by_edge import EdgeList
 
@@ -89,7 +90,7 @@ def views_and_steps(graph: HostGraph) -> None:
     views *= max(5, 20_000 // graph.hosts)
     for config in (CONFIG, replace(CONFIG, depth=2)):
         model = initial_model(graph.width, config, 0).to(device)
-        steps = timed(lambda m=model: minimise(m, iter(views), len(views), 0.002, False), device)
+        steps = timed(lambda m=model: minimise(m, views, len(views), 0.002, False), device)
         # Two views, forwards and backwards. Adam reads four values a weight, and writes three.
         inputs = 2 * config.depth * graph.width + 6 * config.width * (config.depth - 1)
         arithmetic = 2 * graph.hosts * inputs * config.width * 2 / flops
@@ -98,6 +99,26 @@ def views_and_steps(graph: HostGraph) -> None:
         report(
             f"step, depth {config.depth}", steps / len(views), plain=plain, floor=arithmetic + adam
         )
+
+
+def whole_trials(data: Dataset, device: torch.device) -> None:
+    """Five seeds of the baseline pair, detectors included. Shows what stacks and graphs gain."""
+    config, seeds = replace(CONFIG, epochs=500), range(5)
+    plain, warm = edge_by_edge_epoch(data.train.graph(device)), LocalShelf(2**32)
+
+    def show(title: str, shelf: LocalShelf, groups: list[list[int]]) -> None:
+        def trial() -> None:
+            for group in groups:
+                train(data, config, group, str(device), shelf=shelf)
+
+        seconds = timed(trial, device, repeats=1)
+        report(f"an epoch, {title}", seconds / config.epochs / len(seeds), plain=plain)
+
+    show("drawing its views", LocalShelf(0), [[*seeds]])
+    show("with shared views", warm, [[*seeds]])
+    show("the same, seed by seed", warm, [[seed] for seed in seeds])
+    with patch("ids.contrastive.pretrain.Captured", lambda step: step):
+        show("the same, without CUDA graphs", warm, [[*seeds]])
 
 
 def forest_grid_on_edges(data: Dataset) -> float:
@@ -124,15 +145,14 @@ def detectors(data: Dataset) -> None:
     grid = timed(partial(train, data, replace(untrained, protocol="paper"), [0]), CPU)
     report("Isolation Forest, 24 settings", grid, plain=forest_grid_on_edges(data))
     for name in DETECTORS:
-        for sees in ("hosts", "flow"):
+        for sees in ("hosts", "flow", "both"):
             work = partial(train, data, replace(untrained, detector=name, sees=sees), [0])
             report(f"{name}, sees={sees}", timed(work, CPU, repeats=1))
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = parser_for(__doc__)
     parser.add_argument("--shape", choices=SHAPES, default="unsw")
-    parser.add_argument("--seed", type=int, default=0, help="of the simulated traffic")
     parser.add_argument("--device", type=torch.device, default=CPU)
     arguments = parser.parse_args()
     traffic = replace(SHAPES[arguments.shape], seed=arguments.seed)
@@ -143,6 +163,8 @@ def main() -> None:
         f"{graph.hosts:,} hosts, {graph.pairs.shape[1]:,} pairs"
     )
     views_and_steps(graph)
+    if arguments.device.type == "cuda":  # on a CPU, `benchmarks.sweep` times whole trials
+        whole_trials(data, arguments.device)
     detectors(data)
 
 

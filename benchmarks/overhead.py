@@ -5,7 +5,6 @@
 The sweep is a real one, except that its trainer answers at once with a real result of that seed.
 """
 
-import argparse
 import os
 import threading
 import time
@@ -14,6 +13,7 @@ from tempfile import TemporaryDirectory
 
 import psutil
 
+from benchmarks.measuring import parser_for
 from ids.flows.simulate import Traffic
 from sweeps import mlflow_store
 from sweeps.spec import Spec
@@ -65,7 +65,7 @@ class Sampler(threading.Thread):
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = parser_for(__doc__)
     parser.add_argument("--trials", type=int, default=5000)
     parser.add_argument("--seeds", type=int, default=1)
     parser.add_argument("--tracking-uri", help="default: a new SQLite store")
@@ -79,7 +79,7 @@ def main() -> None:
         spec = Spec.of(
             {
                 "study": "rates",
-                "data": Traffic(flows=2000).write_csv(folder / "flows.csv"),
+                "data": Traffic(flows=2000, seed=arguments.seed).write_csv(folder / "flows.csv"),
                 "set": settings | {"seeds": arguments.seeds, "device": "cpu"},
                 "plugins": folder / "instant.py",
             }

@@ -5,13 +5,13 @@
 The full size needs 3 GB of disk for its simulated file, and as much for the cache.
 """
 
-import argparse
 import json
 import time
+from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from benchmarks.measuring import assignments, run_python
+from benchmarks.measuring import assignments, parser_for, run_python
 from ids.flows.simulate import SHAPES
 
 _ONE_TRIAL = """
@@ -43,11 +43,12 @@ def sweep(folder: Path, data: Path, epochs: int) -> str:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = parser_for(__doc__)
     parser.add_argument("--shapes", nargs="+", choices=SHAPES, default=["cse-cic-tenth", "cse-cic"])
-    for shape in parser.parse_args().shapes:
+    arguments = parser.parse_args()
+    for shape in arguments.shapes:
         with TemporaryDirectory() as scratch:
-            folder, traffic = Path(scratch), SHAPES[shape]
+            folder, traffic = Path(scratch), replace(SHAPES[shape], seed=arguments.seed)
             data = traffic.write_csv(folder / "flows.csv")
             print(f"simulated {shape} shape: {traffic.flows:,} flows, {traffic.hosts:,} hosts")
             print(f"  a sweep of one pair and its controls: {sweep(folder, data, 5)}", flush=True)

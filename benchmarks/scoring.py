@@ -5,10 +5,7 @@
 Imports and Numba's compilation are left out. Each model is trained on 100,000 simulated flows.
 """
 
-import argparse
 import io
-import resource
-import time
 from contextlib import redirect_stdout
 from dataclasses import replace
 from pathlib import Path
@@ -17,8 +14,8 @@ from typing import Any
 
 import pyarrow.csv
 
-from benchmarks.reading import Cost, in_fresh_process, traffic
-from ids.flows.simulate import Traffic
+from benchmarks.measuring import Cost, cost_of, in_fresh_process, parser_for
+from ids.flows.simulate import SHAPES, Traffic
 from sweeps import train
 from sweeps.scoring import score
 
@@ -46,19 +43,16 @@ def measure(model: Path | None, path: Path, warm_up: Path) -> Cost:
                 score(model, str(data), warm_up.with_name("scores.csv"), [], [])
 
     run(warm_up)
-    wall, cpu = time.perf_counter(), time.process_time()
-    run(path)
-    wall, cpu = time.perf_counter() - wall, time.process_time() - cpu
-    return Cost(wall, cpu, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024, 0)
+    return cost_of(run, path)
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
+    parser = parser_for(__doc__)
     parser.add_argument("--flows", type=int, default=5_000_000)
-    parser.add_argument("--repeats", type=int, default=2, help="the fastest counts")
+    parser.add_argument("--repeats", type=int, default=1, help="the fastest counts")
     parser.add_argument("--models", nargs="+", choices=MODELS, default=list(MODELS))
     arguments = parser.parse_args()
-    network = traffic(arguments.flows)
+    network = replace(SHAPES["cse-cic-tenth"], flows=arguments.flows, seed=arguments.seed)
     with TemporaryDirectory() as name:
         folder = Path(name)
         path = in_fresh_process(network.write_csv, folder / "simulated.csv")
@@ -72,12 +66,7 @@ def main() -> None:
             cost = costs[title] = min(
                 in_fresh_process(measure, model, path, warm_up) for _ in range(arguments.repeats)
             )
-            print(
-                f"{title:<24} {cost.wall:6.2f} s wall ({cost.wall / costs[BARE].wall:5.2f} ×) "
-                f"{cost.cpu:6.2f} s CPU ({cost.cpu / costs[BARE].cpu:5.2f} ×) "
-                f"{cost.peak_bytes / 1e9:5.2f} GB peak",
-                flush=True,
-            )
+            print(f"{title:<24}{cost} ({cost.seconds / costs[BARE].seconds:.1f}×)", flush=True)
 
 
 if __name__ == "__main__":
