@@ -42,7 +42,7 @@ def unseen_traffic(flows: int, seed: int) -> list[Traffic]:
 
 def features(traffic: Traffic) -> Iterator[tuple[str, Cost]]:
     today, tomorrow = (read_flows(replace(traffic, period=period).frame()) for period in (0, 1))
-    trainers = partial(train, today), partial(train, [today, tomorrow], method="replay")
+    trainers = partial(train, today), partial(train, today, tomorrow, method="replay")
     for trainer, variants in zip(trainers, (CONTRASTIVE, REPLAY), strict=True):
         for settings in variants:
             title = "=".join(map(str, next(iter(settings.items()))))

@@ -37,6 +37,8 @@ def train(
     if method not in _METHODS:
         raise unknown("method", method, _METHODS)
     chosen = _METHODS[method]
+    if any(isinstance(each, list | tuple) for each in data):
+        raise InputError("give each dataset as an argument of its own: train(*datasets, ...)")
     if len(data) != 1 and not chosen.in_sequence:
         raise InputError(f"the {method} method trains on one dataset, not {len(data)}")
     keys = [key for key in setting_keys(chosen.config, ReadOptions) if key != chosen.control_key]

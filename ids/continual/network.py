@@ -7,6 +7,7 @@ of one host apart. In this order a flow's neighbours matter only through their m
 which makes a buffered summary exact for edges=source and edges=destination.
 """
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,8 @@ from ids.continual.graph import Device, FlowGraph
 from ids.seeding import derive_seed
 
 Weights = dict[str, np.ndarray]
+
+_FLOWS_IN_CACHE, _BLOCK_FLOWS = 2**15, 2**11
 
 
 def initial_weights(features: int, width: int, seed: int) -> Weights:
@@ -68,7 +71,7 @@ class FNGNN(nn.Module):
     @torch.no_grad()
     def embeddings(self, graph: FlowGraph) -> np.ndarray:
         """h, [nodes, width]"""
-        return _embed(graph, self._per_group(graph), self.sage_x).cpu().numpy()
+        return _embed(graph, self._per_group(graph), self.sage_x, self.head)[0].cpu().numpy()
 
     def _per_group(self, graph: FlowGraph) -> Tensor:
         """g, and SAGEConv's terms in g: [groups, width]"""
@@ -78,8 +81,22 @@ class FNGNN(nn.Module):
         return terms.addmm_(graph.neighbour_mean(g), for_mean) if graph.has_edges else terms
 
 
-def _embed(graph: FlowGraph, per_group: Tensor, sage_x: Tensor) -> Tensor:
-    return per_group.index_select(0, graph.group).addmm_(graph.inputs, sage_x).relu_()
+def _blocks(*by_flow: Tensor) -> Iterable[tuple[Tensor, ...]]:
+    """The same rows of each, few enough for a processor's cache. A GPU takes all at once."""
+    if len(by_flow[0]) <= _FLOWS_IN_CACHE or not by_flow[0].is_cpu:
+        return [by_flow]
+    return zip(*(tensor.split(_BLOCK_FLOWS) for tensor in by_flow), strict=True)
+
+
+def _embed(
+    graph: FlowGraph, per_group: Tensor, sage_x: Tensor, head: Tensor
+) -> tuple[Tensor, Tensor]:
+    """h, and w · h"""
+    h, products = head.new_empty(len(graph.group), len(head)), head.new_empty(len(graph.group))
+    for block, product, group, inputs in _blocks(h, products, graph.group, graph.inputs):
+        torch.index_select(per_group, 0, group, out=block).addmm_(inputs, sage_x).relu_()
+        torch.mv(block, head, out=product)
+    return h, products
 
 
 class _PerFlow(torch.autograd.Function):
@@ -92,15 +109,17 @@ class _PerFlow(torch.autograd.Function):
     def forward(
         ctx: Any, graph: FlowGraph, per_group: Tensor, sage_x: Tensor, head: Tensor
     ) -> Tensor:
-        h = _embed(graph, per_group, sage_x)
+        h, products = _embed(graph, per_group, sage_x, head)
         ctx.graph = graph
         ctx.save_for_backward(h, head)
-        return h @ head
+        return products
 
     @staticmethod
     def backward(ctx: Any, d_logits: Tensor) -> tuple[None, Tensor, Tensor, Tensor]:
         graph, (h, head) = ctx.graph, ctx.saved_tensors
-        d_head = d_logits @ h
-        # The gradient before the ReLU is this times `head`, which can wait until rows are summed.
-        active = h.sign_().mul_(d_logits[:, None])
-        return None, graph.group_totals(active) * head, graph.inputs.T @ active * head, d_head
+        d_head, d_sage_x = torch.zeros_like(head), h.new_zeros(graph.inputs.shape[1], len(head))
+        for block, d_block, inputs in _blocks(h, d_logits, graph.inputs):
+            d_head += d_block @ block
+            # The gradient before the ReLU is this times `head`, which can wait for the sums.
+            d_sage_x += inputs.T @ block.sign_().mul_(d_block[:, None])
+        return None, graph.group_totals(h) * head, d_sage_x * head, d_head

@@ -54,6 +54,11 @@ def test_a_misspelt_setting_is_refused_with_the_nearest(flows_file):
         sweeps.run_sweep("rates", flows_file, epoch=3)
 
 
+def test_a_list_of_datasets_is_refused_without_printing_them(flows_file):
+    with pytest.raises(sweeps.InputError, match=r"^give each dataset"):
+        sweeps.train([flows_file, flows_file], method="replay")
+
+
 def test_mlflow_alone_gives_the_table_that_the_folders_give(tracked):
     uri, *folders = tracked
     from_folders = sweeps.load_results(*folders)

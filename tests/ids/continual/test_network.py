@@ -52,6 +52,20 @@ def test_outputs_and_gradients_equal_pyg_on_the_explicit_graph(edges, flows, hos
     )
 
 
+def test_blocks_of_flows_change_nothing(monkeypatch):
+    nodes, weights = random_case(50, 6, 0)
+
+    def logits_and_gradients():
+        network = FNGNN(weights)
+        output = network(FlowGraph(nodes, "either", dtype=torch.float64))
+        return output, torch.autograd.grad(output.sin().sum(), list(network.parameters()))
+
+    whole = logits_and_gradients()
+    monkeypatch.setattr("ids.continual.network._FLOWS_IN_CACHE", 0)
+    monkeypatch.setattr("ids.continual.network._BLOCK_FLOWS", 7)
+    torch.testing.assert_close(logits_and_gradients(), whole, rtol=1e-10, atol=1e-10)
+
+
 def test_training_follows_pyg_under_torchs_own_adam(two_tasks):
     task, config = two_tasks.tasks[0], ReplayConfig(epochs=8, width=8)
     weights = initial_weights(two_tasks.space.width, config.width, 0)
