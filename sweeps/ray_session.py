@@ -86,6 +86,7 @@ def _start_local(scratch: Path, hardware: Hardware, needs: Needs) -> None:
         "PYTHONPATH": os.pathsep.join(filter(None, sys.path)),  # `--user` packages hang on HOME
         "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # or Ray listens on every interface
         "RAY_OBJECT_STORE_ALLOW_SLOW_STORAGE": "1",  # or a container's small /dev/shm is an error
+        "RAY_ENABLE_MAC_LARGE_OBJECT_STORE": "1",
         "RAY_AUTH_TOKEN": os.environ.get("RAY_AUTH_TOKEN") or _TOKEN,
     }
     with patch.dict(os.environ, private), _loopback_stays_loopback():

@@ -112,6 +112,8 @@ def _run(order: Order, seeds: list[int]) -> list[Outcome]:
         )
         if isinstance(error, torch.AcceleratorError) and not full:
             raise  # this process cannot use the card again
+        if len(seeds) > 1 and not full:  # the seed to blame is found by running each alone
+            return _run(order, seeds[:1])
         where = traceback.extract_tb(error.__traceback__)[-1]
         reason = f"{type(error).__name__}: {error} (in {where.name}, line {where.lineno})"
         crash = Result(seeds[0], failure=" ".join(reason.split()))

@@ -90,8 +90,8 @@ def score_rows(state: State, rows: Rows, config: ContrastiveConfig) -> np.ndarra
 
     # A block to a core, and one thread for its sums, which then do not depend on the cores.
     with (
-        ThreadPoolExecutor(torch.get_num_threads()) as pool,
         _LIBRARIES.limit(limits=1, user_api="blas"),
+        ThreadPoolExecutor(torch.get_num_threads()) as pool,
     ):
         list(pool.map(fill, range(0, size, _BLOCK_ROWS)))
     if not np.isfinite(scores).all():

@@ -10,6 +10,7 @@ from numpy import uint64
 from torch import Tensor
 
 from ids.contrastive import kernels
+from ids.errors import InputError
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,8 @@ class Draws:
 
     def integers(self, high: int, size: int) -> Tensor:
         """`size` independent draws from 0 … high − 1."""
+        if high < 1:
+            raise InputError(f"cannot draw integers below {high}")
         if kernels.serve(self.device):
             return torch.from_numpy(_integers(self._next_seed(), high, size))
         return torch.randint(
@@ -49,6 +52,8 @@ class Draws:
 
     def subset(self, size: int, chosen: int) -> Tensor:
         """`chosen` distinct draws from 0 … size − 1."""
+        if not 0 <= chosen <= size:
+            raise InputError(f"cannot choose {chosen} among {size}")
         if kernels.serve(self.device):
             return torch.from_numpy(_subset(self._next_seed(), size, chosen))
         return self._permutation(size)[:chosen]

@@ -171,6 +171,25 @@ class Edges:
         return HostGraph.of(hosts, self.source, self.destination, features, _numbers(edges, graph))
 
 
+def refuse_out_of_bounds(edit: Edit, graph: HostGraph) -> None:
+    """For a user's edits, since the kernels check no bounds. Looking makes a GPU wait."""
+    indices: list[tuple[Tensor | None, int]] = []
+    if isinstance(edit, Shuffle | Mask | DropEdges):
+        indices = [(edit.edges, graph.edges)]
+    elif isinstance(edit, DropHosts):
+        indices = [(edit.hosts, graph.hosts)]
+    elif isinstance(edit, Add):
+        hosts = graph.hosts + edit.new_hosts
+        indices = [(edit.source, hosts), (edit.destination, hosts), (edit.copied, graph.edges)]
+    given = [(index, size) for index, size in indices if index is not None]
+    name = type(edit).__name__
+    if any(index.shape != (len(given[0][0]),) for index, _ in given):
+        raise InputError(f"{name} needs vectors of one length")
+    for index, size in given:
+        if len(index) and not 0 <= index.min() <= index.max() < size:
+            raise InputError(f"{name} has a number outside 0 to {size - 1}")
+
+
 def _among(values: Tensor, edges: Tensor | None) -> Tensor:
     return values if edges is None else values.index_select(0, edges)
 

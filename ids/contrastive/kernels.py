@@ -10,7 +10,7 @@ from numba.extending import intrinsic
 from numpy import uint64
 from torch import Tensor
 
-_GPU_BLOCK_ROWS = 1 << 20
+_GPU_BLOCK_VALUES = 1 << 24
 _ROWS_AHEAD = 40
 _CACHE_BYTES = 1 << 19
 _COLUMNS_AT_ONCE = 128
@@ -42,8 +42,9 @@ def add_rows(
             # Numba compiles for a tuple's length, and a known width is added twice as fast.
             _add_rows(*arrays, (0,) * min(x.shape[1] - first, _COLUMNS_AT_ONCE), first)  # type: ignore
         return out
-    for start in range(0, len(rows), _GPU_BLOCK_ROWS):
-        block = slice(start, start + _GPU_BLOCK_ROWS)
+    at_once = _GPU_BLOCK_VALUES // x.shape[1]
+    for start in range(0, len(rows), at_once):
+        block = slice(start, start + at_once)
         taken = x.index_select(0, rows[block]).to(out.dtype)
         taken *= weights[block, None] if isinstance(weights, Tensor) else weights
         out.index_add_(0, to[block], taken)

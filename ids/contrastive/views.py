@@ -9,8 +9,9 @@ import numpy as np
 import torch
 
 from ids.contrastive import kernels
-from ids.contrastive.augmentations import WITHOUT_RATE, chain
+from ids.contrastive.augmentations import PUBLISHED, WITHOUT_RATE, Augmentation, chain
 from ids.contrastive.draws import Draws, Noise
+from ids.contrastive.edits import Edit, refuse_out_of_bounds
 from ids.contrastive.graph import HostGraph, View, on_device
 from ids.errors import InputError
 from ids.seeding import derive_seed
@@ -51,12 +52,18 @@ def draw_views(
 
 
 def _attempt(graph: HostGraph, augmentation: str, rate: float, draws: Draws) -> View:
+    def edit_by(step: Augmentation) -> Edit:
+        edit = step(graph, rate, draws)
+        if augmentation not in PUBLISHED:
+            refuse_out_of_bounds(edit, graph)
+        return edit
+
     *first_steps, last_step = chain(augmentation)
     for step in first_steps:
-        graph = step(graph, rate, draws).graph(graph, draws)
+        graph = edit_by(step).graph(graph, draws)
         if not graph.edges:
             return graph.view
-    return last_step(graph, rate, draws).view(graph, draws)
+    return edit_by(last_step).view(graph, draws)
 
 
 class ViewStreams:
@@ -108,7 +115,7 @@ class ViewStreams:
         if key not in self._view_bytes:
             one, other = (view.tensors for view in self._drawn(first._replace(stop=2)))
             sizes = (a.nbytes for a, b in zip(one, other, strict=True) if a is not b)
-            self._view_bytes[key] = sum(sizes) or 1
+            self._view_bytes[key] = sum(sizes) or sum(tensor.nbytes for tensor in one)
         return self._view_bytes[key]
 
     def _packed(self, run: _Run) -> tuple[_Packed, int]:

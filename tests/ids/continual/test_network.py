@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import torch
@@ -5,11 +7,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 from torch.nn.functional import binary_cross_entropy_with_logits as cross_entropy
 
+from ids.continual.buffer import remember
 from ids.continual.config import EDGE_RULES, ReplayConfig
 from ids.continual.graph import FlowGraph
 from ids.continual.learning import learn
 from ids.continual.network import FNGNN, initial_weights
 from ids.continual.nodes import Nodes, disjoint_union
+from tests.recording import Recording
 from tests.reference.flow_cliques import CliqueFNGNN, adjacency, in_pyg_layout
 
 FEATURES = 5
@@ -64,6 +68,19 @@ def test_blocks_of_flows_change_nothing(monkeypatch):
     monkeypatch.setattr("ids.continual.network._FLOWS_IN_CACHE", 0)
     monkeypatch.setattr("ids.continual.network._BLOCK_FLOWS", 7)
     torch.testing.assert_close(logits_and_gradients(), whole, rtol=1e-10, atol=1e-10)
+
+
+@pytest.mark.parametrize("alpha", ["paper", "adaptive"])
+def test_no_epoch_reads_from_the_device(two_tasks, alpha):
+    first, second = two_tasks.tasks
+    config = ReplayConfig(width=8, alpha=alpha, edges="either", distillation=1)
+    network = FNGNN(initial_weights(two_tasks.space.width, config.width, 0))
+    buffer, waits = remember((), first, network, config, 0, "cpu"), []
+    for epochs in (1, 4):
+        with Recording() as recording:
+            learn(network, second, buffer, replace(config, epochs=epochs), "cpu")
+        waits.append(recording.waits())
+    assert waits[0] == waits[1]
 
 
 def test_training_follows_pyg_under_torchs_own_adam(two_tasks):

@@ -11,7 +11,7 @@ from ids.contrastive import blocks, kernels
 from ids.contrastive.augmentations import AUGMENTATIONS, PUBLISHED
 from ids.contrastive.config import ContrastiveConfig
 from ids.contrastive.draws import PAPER_NOISE, Draws, Noise
-from ids.contrastive.edits import Edges, Shuffle
+from ids.contrastive.edits import Add, DropEdges, DropHosts, Edges, Shuffle
 from ids.contrastive.graph import Flows, HostGraph
 from ids.contrastive.pretrain import initial_model, minimise
 from ids.contrastive.views import ViewStreams, draw_views
@@ -117,7 +117,7 @@ def test_blocks_of_hosts_change_nothing(monkeypatch, depth, block_hosts):
 @pytest.mark.parametrize("width", [1, 39, 131])
 def test_rows_are_added_as_indexing_adds_them(monkeypatch, numba, width):
     monkeypatch.setattr(kernels, "serve", lambda device: numba)
-    monkeypatch.setattr(kernels, "_GPU_BLOCK_ROWS", 64)
+    monkeypatch.setattr(kernels, "_GPU_BLOCK_VALUES", 64 * width)
     generator = torch.Generator().manual_seed(0)
     x, weights = torch.randn(50, width, generator=generator), torch.rand(200, generator=generator)
     rows, to, away = torch.randint(50, (3, 200), generator=generator)
@@ -261,6 +261,23 @@ def test_an_augmentation_can_be_written_over_edges(monkeypatch):
     assert_same_loss_and_gradients(model_of(0), views, (graph.view, plain))
     with pytest.raises(InputError, match="features of shape"):
         draw_view(graph, "broken", 0.3, draws)
+
+
+@pytest.mark.parametrize(
+    "slip",
+    [
+        lambda graph, draws: Shuffle(draws.subset(graph.edges, graph.edges + 1)),
+        lambda graph, draws: Shuffle(draws.integers(0, 3)),
+        lambda graph, draws: DropEdges(torch.tensor([-1])),
+        lambda graph, draws: DropHosts(torch.tensor([graph.hosts])),
+        lambda graph, draws: Add(graph.source, graph.destination + graph.hosts, None),
+        lambda graph, draws: Add(graph.source[:2], graph.destination[:2], torch.arange(9)),
+    ],
+)
+def test_a_plug_ins_slip_is_refused_before_a_kernel_meets_it(monkeypatch, slip):
+    monkeypatch.setitem(AUGMENTATIONS, "slip", lambda graph, rate, draws: slip(graph, draws))
+    with pytest.raises(InputError):
+        draw_view(multigraph(7, 6, 40), "slip", 0.3, Draws(0, CPU, Noise()))
 
 
 def test_shuffling_a_matrix_keeps_its_rows():

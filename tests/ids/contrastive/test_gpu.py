@@ -7,8 +7,6 @@ from unittest.mock import Mock
 import numpy as np
 import pytest
 import torch
-from torch.utils._python_dispatch import TorchDispatchMode
-from torch.utils._pytree import tree_leaves
 
 from ids import cuda_graph
 from ids.contrastive import kernels, pretrain
@@ -22,6 +20,7 @@ from ids.contrastive.views import ViewStreams, draw_views
 from ids.flows.read import read_flows
 from ids.flows.simulate import Traffic
 from ids.shelf import LocalShelf
+from tests.recording import Recording
 
 QUICK = ContrastiveConfig(epochs=12, width=16, positive="drop-nodes", negative="add-real-nodes")
 CPU, GPU = torch.device("cpu"), torch.device("cuda")
@@ -44,46 +43,6 @@ def streams(request, data, without_numba):
     """In float64, so that the order of sums does not show."""
     graph = data.train.graph(torch.device(request.param))
     return ViewStreams(replace(graph, features=graph.features.double()), Noise())
-
-
-def dense_parts(result):
-    for leaf in tree_leaves(result):
-        if isinstance(leaf, torch.Tensor):
-            yield from (leaf._indices(), leaf._values()) if leaf.is_sparse else (leaf,)
-
-
-class Recording(TorchDispatchMode):
-    """Stands in for a CUDA graph: a replay runs the same operations on the same memory."""
-
-    def __init__(self):
-        super().__init__()
-        self.calls, self.replays = [], 0
-
-    def __torch_dispatch__(self, operation, types, args=(), kwargs=None):
-        result = operation(*args, **(kwargs or {}))
-        self.calls.append((operation, args, kwargs or {}, result))
-        return result
-
-    @torch.inference_mode()
-    def replay(self):
-        self.replays += 1
-        if self.replays == 1:  # unlike a capture, recording has run the step already
-            return
-        for operation, args, kwargs, result in self.calls:
-            fresh = operation(*args, **kwargs)
-            for old, new in zip(dense_parts(result), dense_parts(fresh), strict=True):
-                if old.data_ptr() != new.data_ptr():
-                    old.copy_(new)
-
-    def waits(self):
-        """The operations whose result the host would have to read."""
-        tags = {torch.Tag.data_dependent_output, torch.Tag.dynamic_output_shape}
-        return [
-            operation
-            for operation, args, *_ in self.calls
-            if tags & set(operation.tags)
-            and (operation != torch.ops.aten.index.Tensor or args[1][0].dtype == torch.bool)
-        ]
 
 
 def trained(streams, config, seeds):
