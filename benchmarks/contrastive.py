@@ -56,6 +56,12 @@ def timed(
     return best_seconds(finished, repeats)
 
 
+def arithmetic_rate(device: torch.device) -> float:
+    """Operations a second on one thread, in a product of a shape that suits the library."""
+    square = torch.rand(1024, 1024, device=device)
+    return 2 * 1024**3 / timed(lambda: square @ square, device)
+
+
 def edge_by_edge_epoch(graph: HostGraph, config: ContrastiveConfig = CONFIG) -> float:
     """Seconds for the baseline pair's epoch in vectorised float32, on all cores."""
     device, edges = graph.features.device, EdgeList.of(graph)
@@ -73,8 +79,7 @@ def edge_by_edge_epoch(graph: HostGraph, config: ContrastiveConfig = CONFIG) -> 
 
 def views_and_steps(graph: HostGraph) -> None:
     device, edges = graph.features.device, EdgeList.of(graph)
-    square = torch.rand(1024, 1024, device=device)
-    flops = 2 * 1024**3 / timed(lambda: square @ square, device)
+    flops = arithmetic_rate(device)
     bandwidth = graph.features.nbytes / timed(graph.features.amax, device)
     print(f"one thread: {flops / 1e9:,.0f} GFLOP/s, {bandwidth / 1e9:,.0f} GB/s")
     draws = Draws(0, device, Noise())

@@ -15,10 +15,11 @@ from tempfile import TemporaryDirectory
 import torch
 from torch.nn.functional import binary_cross_entropy_with_logits
 
-from benchmarks.contrastive import timed
+from benchmarks.contrastive import arithmetic_rate, timed
 from benchmarks.measuring import parser_for, report
 from ids.continual.config import EDGE_RULES, ReplayConfig
 from ids.continual.data import Task, prepare
+from ids.continual.graph import FlowGraph
 from ids.continual.learning import learn
 from ids.continual.network import FNGNN, initial_weights
 from ids.flows.read import read_flows
@@ -36,6 +37,14 @@ def our_epoch(task: Task, config: ReplayConfig, device: str) -> float:
         lambda: learn(FNGNN(weights, device), task, (), config, device), torch.device(device)
     )
     return seconds / config.epochs
+
+
+def floor_of_epoch(task: Task, config: ReplayConfig, device: str) -> float:
+    """Seconds for the matrix products alone. The features need no gradient; g does."""
+    graph = FlowGraph(task.train, config.edges)
+    on_features = 2 * (graph.inputs.numel() + graph.propagated.numel()) * config.width
+    on_g = 3 * len(graph.propagated) * (1 + graph.has_edges) * config.width**2
+    return 2 * (on_features + on_g) / arithmetic_rate(torch.device(device))
 
 
 def pyg_epoch(task: Task, config: ReplayConfig, device: str) -> tuple[float, int]:
@@ -65,9 +74,8 @@ def compare_epochs(files: list[Path], config: ReplayConfig, device: str) -> list
     for task in data.tasks:
         seconds, edges = pyg_epoch(task, config, device)
         print(f"{task.name}: {len(task.train):,} training flows, {edges:,} edges")
-        report(
-            f"an epoch, {data.space.width} features", our_epoch(task, config, device), PyG=seconds
-        )
+        ours, floor = our_epoch(task, config, device), floor_of_epoch(task, config, device)
+        report(f"an epoch, {data.space.width} features", ours, PyG=seconds, floor=floor)
         plain.append(seconds)
     return plain
 
