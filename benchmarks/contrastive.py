@@ -31,6 +31,7 @@ from ids.contrastive.trainer import train
 from ids.contrastive.views import draw_views
 from ids.flows.read import read_flows
 from ids.flows.simulate import SHAPES
+from ids.products import product
 from ids.shelf import LocalShelf
 from tests.reference import edge_by_edge
 from tests.reference.edge_by_edge import EdgeList
@@ -59,7 +60,7 @@ def timed(
 def arithmetic_rate(device: torch.device) -> float:
     """Operations a second on one thread, in a product of a shape that suits the library."""
     square = torch.rand(1024, 1024, device=device)
-    return 2 * 1024**3 / timed(lambda: square @ square, device)
+    return 2 * 1024**3 / timed(lambda: product(square, square), device)
 
 
 def edge_by_edge_epoch(graph: HostGraph, config: ContrastiveConfig = CONFIG) -> float:

@@ -49,7 +49,8 @@ def features(traffic: Traffic) -> Iterator[tuple[str, Cost]]:
             model = trainer(epochs=1, **settings)  # also loads the compiled kernels
             yield f"train, {title}", cost_of(partial(trainer, epochs=50, **settings))
             if title.startswith(("detector", "edges")):
-                yield f"score, {title}", cost_of(model.score, tomorrow)
+                # So short that one collection of garbage would triple it.
+                yield f"score, {title}", min(cost_of(model.score, tomorrow) for _ in range(3))
 
 
 def _costs(traffic: Traffic) -> dict[str, Cost]:

@@ -15,11 +15,12 @@ import torch
 from torch import Tensor, nn
 
 from ids.continual.graph import Device, FlowGraph
+from ids.products import product
 from ids.seeding import derive_seed
 
 Weights = dict[str, np.ndarray]
 
-_FLOWS_IN_CACHE, _BLOCK_FLOWS = 2**15, 2**11
+_FLOWS_IN_CACHE, _BLOCK_FLOWS = 2**15, 2**12
 
 
 def initial_weights(features: int, width: int, seed: int) -> Weights:
@@ -93,9 +94,9 @@ def _embed(
 ) -> tuple[Tensor, Tensor]:
     """h, and w · h"""
     h, products = head.new_empty(len(graph.group), len(head)), head.new_empty(len(graph.group))
-    for block, product, group, inputs in _blocks(h, products, graph.group, graph.inputs):
-        torch.index_select(per_group, 0, group, out=block).addmm_(inputs, sage_x).relu_()
-        torch.mv(block, head, out=product)
+    for block, out, group, inputs in _blocks(h, products, graph.group, graph.inputs):
+        torch.index_select(per_group, 0, group, out=block).add_(product(inputs, sage_x)).relu_()
+        torch.mv(block, head, out=out)
     return h, products
 
 
@@ -121,5 +122,5 @@ class _PerFlow(torch.autograd.Function):
         for block, d_block, inputs in _blocks(h, d_logits, graph.inputs):
             d_head += d_block @ block
             # The gradient before the ReLU is this times `head`, which can wait for the sums.
-            d_sage_x += inputs.T @ block.sign_().mul_(d_block[:, None])
+            d_sage_x += product(inputs.T, block.sign_().mul_(d_block[:, None]))
         return None, graph.group_totals(h) * head, d_sage_x * head, d_head

@@ -12,12 +12,13 @@ from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import linear, pad, softplus
+from torch.nn.functional import pad, softplus
 from torch_geometric.nn import MessagePassing
 
 from ids.contrastive.blocks import blocks, times, where_active
 from ids.contrastive.graph import View
 from ids.contrastive.kernels import add_rows
+from ids.products import product
 
 
 class Pass(NamedTuple):
@@ -54,13 +55,12 @@ class EGraphSAGEConv(MessagePassing):
                 torch.cat(parts, -1) for parts in zip(below.h, neighbours, inputs, strict=True)
             ]
             weight = torch.cat([self.node_weight, weight], -2)
-        bias = bias.unsqueeze(-2)
-        return Pass(inputs, [(block @ weight).add_(bias).relu_() for block in inputs], averaging)
+        return Pass(inputs, [product(block, weight, bias).relu_() for block in inputs], averaging)
 
     def backward(self, own: Pass, d_sums: Iterable[Tensor]) -> tuple[list[Tensor], list[Tensor]]:
         """From the gradient before the ReLU: those of its weights, and of the layer below's h."""
         d_sums = d_sums if own.averaging is None else list(d_sums)
-        terms = ((x.mT @ d, d.sum(-2)) for x, d in zip(own.inputs, d_sums, strict=True))
+        terms = ((product(x.mT, d), d.sum(-2)) for x, d in zip(own.inputs, d_sums, strict=True))
         d_weight, d_bias = next(terms)
         for more_weight, more_bias in terms:
             d_weight += more_weight
@@ -70,7 +70,8 @@ class EGraphSAGEConv(MessagePassing):
         of_own, of_neighbours = self.node_weight.mT.chunk(2, -1)
         spread = blocks(self.propagate(own.averaging.t(), h=torch.cat(list(d_sums), -2)))
         d_below = [
-            (d @ of_own).add_(s @ of_neighbours) for d, s in zip(d_sums, spread, strict=True)
+            product(d, of_own).add_(product(s, of_neighbours))
+            for d, s in zip(d_sums, spread, strict=True)
         ]
         return [*d_weight.tensor_split([2 * of_own.shape[-1]], -2), d_bias], d_below
 
@@ -99,8 +100,8 @@ class EGraphSAGE(nn.Module):
     def halves(self, view: View) -> tuple[Tensor, Tensor]:
         """Two [hosts, 2 · width] tables such that z_uv = first[u] + second[v]."""
         h = torch.cat(list(self(view)[-1].h))
-        of_source, of_destination = self.pair_weight.chunk(2, dim=1)
-        return linear(h, of_source), linear(h, of_destination, self.pair_bias)
+        of_source, of_destination = self.pair_weight.T.contiguous().chunk(2)
+        return product(h, of_source), product(h, of_destination, self.pair_bias)
 
 
 class DeepGraphInfomax(nn.Module):

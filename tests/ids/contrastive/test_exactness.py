@@ -1,5 +1,7 @@
 """The model on hosts and pairs against the paper's model on edges."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import torch
@@ -111,6 +113,18 @@ def test_blocks_of_hosts_change_nothing(monkeypatch, depth, block_hosts):
     graph = multigraph(2, 9, 120)
     views = (both_views(graph, name, 0.3, 2) for name in ("perm-edges", "add-real-nodes"))
     assert_same_loss_and_gradients(model_of(0, depth), *views)
+
+
+@pytest.mark.parametrize("depth", [1, 2])
+def test_large_float32_products_give_the_gradients_of_float64(monkeypatch, depth):
+    monkeypatch.setattr("ids.products.FEWEST_TERMS", 0)
+    graph, model = multigraph(2, 9, 120), model_of(0, depth)
+    narrow = replace(graph, features=graph.features.float())
+    found = []
+    for each in (graph, narrow):
+        negative = draw_view(each, "perm-all-edges", 0, Draws(1, CPU, Noise()))
+        found.append(model.to(each.features)(each.view, negative))
+    torch.testing.assert_close(*found, rtol=0, atol=1e-5, check_dtype=False)
 
 
 @pytest.mark.parametrize("numba", [True, False])
