@@ -15,7 +15,10 @@ Value = TypeVar("Value")
 
 
 class Shelf(Protocol):
-    """Holds values for one dataset. A sweep's workers all get the same one."""
+    """Holds values for one dataset. A sweep's workers all get the same one.
+
+    Keep to built-in types and arrays: a class of ours would make its keeper import torch.
+    """
 
     bytes_a_seed: int  # the room for what the trials of one seed share
 

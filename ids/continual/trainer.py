@@ -65,14 +65,15 @@ def _first_task(
 ) -> tuple[Weights, History]:
     """With nothing to replay yet, trials that differ only in their buffer learn the same."""
 
-    def learned(key: object) -> tuple[tuple[Weights, History], int]:
+    def learned(key: object) -> tuple[tuple[Weights, dict[str, np.ndarray]], int]:
         network = FNGNN(untrained, device)
         history = learn(network, data.tasks[0], (), config, device)
         size = sum(array.nbytes for array in (*untrained.values(), history.loss, history.alpha))
-        return (network.weights(), history), size
+        return (network.weights(), vars(history)), size
 
     key = (seed, str(device), config.edges, config.epochs, config.lr, config.width)
-    return next(made_once(shelf or own_shelf(data), [key], learned))
+    weights, curves = next(made_once(shelf or own_shelf(data), [key], learned))
+    return weights, History(**curves)
 
 
 def _evaluate(

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from itertools import chain as concatenated
 from itertools import cycle, groupby, islice, repeat
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -93,8 +93,10 @@ class ViewStreams:
             starts = range(start, stop, length)
             return [whole._replace(start=at, stop=min(at + length, stop)) for at in starts]
 
-        keys = runs(0, shared, length)
-        for run, packed in zip(keys, made_once(shelf, keys, self._packed), strict=True):
+        shelved = runs(0, shared, length)
+        keys: list[tuple[Any, ...]] = [tuple(run) for run in shelved]
+        made = made_once(shelf, keys, lambda key: self._packed(_Run(*key)))
+        for run, packed in zip(shelved, made, strict=True):
             yield from islice(self._unpacked(packed), run.stop - run.start)
         # A processor is quickest with a view that is still in its cache.
         for run in runs(shared, epochs, 1 if kernels.serve(self._device) else length):
