@@ -9,6 +9,7 @@ import pandas as pd
 from ids.errors import InputError
 
 BENIGN = "benign"
+UNLABELLED = "unlabelled"  # the class of a flow whose label is blank or undecided
 
 # float32 (NaN where missing, and possibly infinite), or text as a Categorical
 Column: TypeAlias = np.ndarray | pd.Categorical
@@ -23,8 +24,22 @@ class Hosts:
 
 @dataclass(frozen=True)
 class Labels:
+    """A flow is an attack, benign or unlabelled, so `~attack` does not mean benign."""
+
     attack: np.ndarray  # [flows], bool
-    classes: pd.Categorical  # [flows], `BENIGN` or the kind of attack
+    classes: pd.Categorical  # [flows]: `BENIGN`, `UNLABELLED` or the kind of attack
+
+    @property
+    def known(self) -> np.ndarray:
+        """[flows], bool: whether each has a label."""
+        return np.asarray(self.classes != UNLABELLED)
+
+    @property
+    def benign(self) -> np.ndarray:
+        return self.known & ~self.attack
+
+    def take(self, rows: np.ndarray) -> "Labels":
+        return Labels(self.attack[rows], self.classes[rows])
 
 
 @dataclass(frozen=True)
@@ -81,6 +96,6 @@ class FlowTable:
             self,
             features={name: column[rows] for name, column in self.features.items()},
             hosts=hosts and Hosts(hosts.names, hosts.source[rows], hosts.destination[rows]),
-            labels=labels and Labels(labels.attack[rows], labels.classes[rows]),
+            labels=labels and labels.take(rows),
             time=None if self.time is None else self.time[rows],
         )
