@@ -8,6 +8,10 @@ class InputError(ValueError):
     """A file or setting cannot be used. The message names the cause and, if known, the cure."""
 
 
+class NoSuchFile(InputError):
+    """A path or URL names nothing."""
+
+
 class Diverged(ArithmeticError):
     """Training produced numbers that are not finite."""
 

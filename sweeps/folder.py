@@ -13,7 +13,7 @@ import yaml
 from filelock import FileLock, Timeout
 
 from ids.errors import InputError
-from ids.flows.reading.parts import public
+from ids.urls import clean_url
 from sweeps.files import write_text
 from sweeps.fingerprint import digest, versions
 from sweeps.jobs import lasting
@@ -110,7 +110,7 @@ class SweepFolder:
             self.refuse_other_results(spec.study, digests, code)
             known = self.recorded().id if self.spec_file.exists() else uuid.uuid4().hex
             recorded = Recorded(FOLDER_FORMAT, known, code, digests, versions())
-            data = [public(location) for location in spec.data]
+            data = [clean_url(location) for location in spec.data]
             fields = spec.as_yaml_fields() | {"data": data, "recorded": asdict(recorded)}
             write_text(self.spec_file, yaml.safe_dump(fields, sort_keys=False, allow_unicode=True))
             write_text(self._trials_file, "")

@@ -13,7 +13,7 @@ from tempfile import TemporaryDirectory
 import pyarrow.fs
 
 from ids.errors import InputError
-from ids.flows.reading.parts import hiding_credentials, public
+from ids.urls import clean_url, hiding_credentials
 from sweeps.files import replacing
 from sweeps.fingerprint import digest
 from sweeps.folder import OWN_NAMES, RUNS, SweepFolder, file_name
@@ -27,7 +27,7 @@ _LEASE = ".lease"
 
 class _Bucket:
     def __init__(self, url: str) -> None:
-        self.name = public(url)
+        self.name = clean_url(url)
         self._url = url
         with self._reported():
             self._system, root = pyarrow.fs.FileSystem.from_uri(url)
@@ -65,8 +65,8 @@ class MirroredFolder(SweepFolder):
     @classmethod
     def at(cls, url: str, study: str, digests: dict[str, str], code: str) -> "MirroredFolder":
         if not url.startswith("s3://"):
-            raise InputError(f"--out takes a folder or s3://BUCKET/FOLDER, not {public(url)}")
-        place = public(url).rstrip("/")
+            raise InputError(f"--out takes a folder or s3://BUCKET/FOLDER, not {clean_url(url)}")
+        place = clean_url(url).rstrip("/")
         copy = digest(place, study, sorted(digests.values()), code)[:8]
         path = lasting(RUNS).absolute() / f"s3-{copy}" / file_name(PurePosixPath(place).name)
         return cls(path, _Bucket(url))

@@ -14,7 +14,7 @@ from unittest.mock import patch
 import ids
 import sweeps
 from ids.errors import InputError
-from ids.flows.reading.parts import public
+from ids.urls import clean_url
 from sweeps import janitor
 from sweeps.cache import cache_folder
 from sweeps.jobs import in_job
@@ -33,8 +33,8 @@ def cluster_address(address: str | None) -> str | None:
         return None
     if "://" in address:
         raise InputError(
-            f"{public(address)} (--address or RAY_ADDRESS) is for `ray job submit` or Ray Client: "
-            "submit the sweep as a job, or give HEAD:PORT on one of the cluster's nodes"
+            f"{clean_url(address)} (--address or RAY_ADDRESS) is for `ray job submit` or Ray "
+            "Client: submit the sweep as a job, or give HEAD:PORT on one of the cluster's nodes"
         )
     if address != "auto":  # Ray would keep trying for minutes
         host, _, port = address.rpartition(":")

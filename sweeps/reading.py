@@ -5,14 +5,14 @@ from pathlib import Path
 
 from ids.flows.options import ReadOptions
 from ids.flows.read import read_flows
-from ids.flows.reading.parts import public
 from ids.flows.table import FlowTable
+from ids.urls import clean_url
 from sweeps.console import reading_progress
 from sweeps.options import options_from, parse_assignments, refuse_unknown, setting_keys
 
 
 def read(data: str, options: ReadOptions, sample: float = 1.0, sample_seed: int = 0) -> FlowTable:
-    with reading_progress(Path(public(data)).name) as progress:
+    with reading_progress(Path(clean_url(data)).name) as progress:
         return read_flows(data, options, sample=sample, sample_seed=sample_seed, progress=progress)
 
 

@@ -10,11 +10,11 @@ import pyarrow as pa
 import pyarrow.csv
 
 from ids.errors import InputError
-from ids.flows.reading.parts import public
 from ids.flows.table import FlowTable, Hosts, Labels
 from ids.metrics import Ranking
 from ids.models import Model, load_model
 from ids.storage import DESCRIPTION_FILE, refuse_non_model
+from ids.urls import clean_url
 from sweeps import plugins
 from sweeps.console import reading_progress
 from sweeps.files import replacing
@@ -110,7 +110,7 @@ def _open(
     for module in modules:
         plugins.load(plugins.Plugin.read(module))
     model = load_model(folder)
-    with reading_progress(Path(public(data)).name) as progress:
+    with reading_progress(Path(clean_url(data)).name) as progress:
         table = model.read(data, progress, **options)
     reading = model.origin.get("reading", {}) | options  # for a model made from this one
     return replace(model, origin=model.origin | {"reading": reading}), table

@@ -20,12 +20,13 @@ from ids.flows.options import ReadOptions
 from ids.flows.reading.cells import Batch, Block, Opened, RowError, convert, decode
 from ids.flows.reading.delimited import DelimitedFile, line_blocks
 from ids.flows.reading.gather import Gatherer
-from ids.flows.reading.parts import Part, hiding_credentials, locate, reported, unzipped
+from ids.flows.reading.parts import Part, locate, reported, unzipped
 from ids.flows.reading.plan import Plan, choose_format, plan_columns
 from ids.flows.reading.records import Frame, JsonFile, ParquetFile
 from ids.flows.table import FlowTable
 from ids.flows.text import printable
 from ids.settings import between
+from ids.urls import hiding_credentials
 
 __all__ = ["Data", "ReadOptions", "identify", "read_flows"]
 

@@ -68,7 +68,8 @@ class Traffic:
     def frame(self) -> pd.DataFrame:
         return pd.concat(self.batches(), ignore_index=True)
 
-    def write_csv(self, path: Path) -> Path:
+    def write_csv(self, path: str | Path) -> Path:
+        path = Path(path)
         options = pyarrow.csv.WriteOptions(include_header=False, quoting_style="none")
         with path.open("wb") as file:
             for index, batch in enumerate(self.batches()):

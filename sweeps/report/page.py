@@ -8,7 +8,7 @@ from typing import Any
 import jinja2
 import pandas as pd
 
-from ids.flows.reading.parts import public
+from ids.urls import clean_url
 from sweeps.analysis.verdict import verdict
 from sweeps.console import printable
 from sweeps.figures.canvas import STYLE
@@ -55,7 +55,7 @@ def command(spec: Spec) -> str:
     """The shortest command for `spec`: the study's own defaults go without saying."""
     plain = Spec(study=spec.study, data=spec.data, preset=spec.preset)
     defaults = resolve(plain).spec.set
-    data = map(public, spec.data)
+    data = map(clean_url, spec.data)
     words = [
         "sweeps",
         "run",

@@ -11,16 +11,15 @@ from functools import partial
 from glob import has_magic
 from pathlib import Path, PurePosixPath
 from typing import IO, Any
-from urllib.parse import unquote
 
 import fsspec
 import pyarrow as pa
 
-from ids.errors import InputError
+from ids.errors import InputError, NoSuchFile
 from ids.flows.reading import limits
 from ids.flows.text import printable
+from ids.urls import BUCKET_SCHEMES, clean_url, is_url, open_bucket
 
-_URL = re.compile(r"(?P<scheme>[A-Za-z][\w+.:-]+://)(?:(?P<login>[^?]*)@)?(?P<place>[^?]*)\??(.*)")
 _ENDINGS = re.compile(
     r"(\.(csv|tsv|txt|log|labeled|binetflow|json|jsonl|ndjson|parquet|pq|gz|bz2|xz|zst|zip))+$",
     re.IGNORECASE,
@@ -73,54 +72,28 @@ def reported(name: str) -> Iterator[None]:
         raise InputError(f"cannot read {name}: {printable(cause)}") from error
 
 
-@contextmanager
-def hiding_credentials(data: object) -> Iterator[None]:
-    """Libraries quote URLs in their errors, of whatever type, and so do tracebacks."""
-    url = _URL.fullmatch(data) if isinstance(data, str) else None
-    try:
-        yield
-    except Exception as error:
-        if url is None:
-            raise
-        message = str(error)
-        if not isinstance(error, InputError):
-            message = f"cannot read {public(url[0])}: {type(error).__name__} {message}"
-        message = re.sub(r"(?<=://)\S*@|\?\S*=\S*", "", message.partition("\n")[0])
-        for secret in re.findall(r"[^:]{4,}", url["login"] or ""):
-            message = message.replace(secret, "…").replace(unquote(secret), "…")
-        raise InputError(message) from None
-
-
-def public(location: str) -> str:
-    """A location without the login and query of a URL, where credentials go."""
-    url = _URL.fullmatch(location)
-    return url["scheme"] + url["place"] if url else location
-
-
 def locate(data: str | Path) -> Source:
-    shown = public(str(data))
+    shown = clean_url(str(data))
     if not shown.strip():
         raise InputError("the path of the flows is empty")
     with reported(shown):
         system, path = _file_system(str(data))
         found, passed_over = ([path], []) if system.isfile(path) else _listing(system, path, shown)
-        names = [shown] if found == [path] else [public(file) for file in found]
+        names = [shown] if found == [path] else [clean_url(file) for file in found]
         files = [
             Part(name, system.size(file) or 0, partial(system.open, file, "rb"))
             for name, file in zip(names, found, strict=True)
         ]
-    return Source(_short_name(public(path), literal=found == [path]), files, passed_over)
+    return Source(_short_name(clean_url(path), literal=found == [path]), files, passed_over)
 
 
 def _file_system(location: str) -> tuple[Any, str]:
-    url = _URL.fullmatch(location)
-    if url is None:
+    if not is_url(location):
         return fsspec.filesystem("file"), Path(location).expanduser().resolve().as_posix()
-    if url["scheme"] in ("s3://", "gs://", "gcs://"):  # pyarrow has these without more packages
-        import pyarrow.fs
+    if location.startswith(BUCKET_SCHEMES):  # pyarrow has these without more packages
         from fsspec.implementations.arrow import ArrowFSWrapper
 
-        system, path = pyarrow.fs.FileSystem.from_uri(location)
+        system, path = open_bucket(location)
         return ArrowFSWrapper(system, skip_instance_cache=True), path
     return fsspec.url_to_fs(location)
 
@@ -128,11 +101,11 @@ def _file_system(location: str) -> tuple[Any, str]:
 def _listing(system: Any, path: str, shown: str) -> tuple[list[str], list[str]]:
     if system.isdir(path):
         root, found = path, system.find(path)
-    elif has_magic(public(path)):
+    elif has_magic(clean_url(path)):
         root = re.split(r"[*?[]", path)[0].rpartition("/")[0]
         found = [file for match in system.glob(path) for file in system.find(match)]
     else:
-        raise InputError(f"{shown}: no such file or folder")
+        raise NoSuchFile(f"{shown}: no such file or folder")
     by_name = {file.removeprefix(root).lstrip("/"): file for file in found}
     kept, passed_over = _flow_files(list(by_name), shown)
     return [by_name[name] for name in kept], passed_over
@@ -144,7 +117,7 @@ def _flow_files(names: list[str], container: str) -> tuple[list[str], list[str]]
     kept = [name for name in names if not _COMPANION.search(name)]
     if not kept:
         raise InputError(f"{container}: found no flow files")
-    return kept, [public(name) for name in names if _COMPANION.search(name)]
+    return kept, [clean_url(name) for name in names if _COMPANION.search(name)]
 
 
 def _short_name(path: str, *, literal: bool) -> str:

@@ -28,7 +28,7 @@ def test_seed_and_period_decide_the_flows():
 
 
 def test_a_saved_file_is_still_marked_as_simulated(tmp_path, assert_same):
-    table = read_flows(TRAFFIC.write_csv(tmp_path / "flows.csv"))
+    table = read_flows(TRAFFIC.write_csv(str(tmp_path / "flows.csv")))
     assert table.simulated
     assert_same(table, read_flows(TRAFFIC.frame()))
     assert not read_flows(TRAFFIC.frame().assign(Dataset="NF-UNSW-NB15-v2")).simulated
