@@ -12,6 +12,10 @@ class NoSuchFile(InputError):
     """A path or URL names nothing."""
 
 
+class NoFlows(InputError):
+    """A file is empty, or has only a header, comments or records of other kinds."""
+
+
 class Diverged(ArithmeticError):
     """Training produced numbers that are not finite."""
 

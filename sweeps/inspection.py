@@ -58,6 +58,11 @@ def _sections(found: dict[str, Any]) -> Iterator[tuple[str, list[str]]]:
         yield "Attacks", ["no labels: the flows can be scored, but not swept"]
     else:
         yield "Attacks", [f"{found['attacks']:,} ({found['attacks'] / flows:.1%})"]
+        if unlabelled := found["unlabelled"]:
+            yield (
+                "Unlabelled",
+                [f"{unlabelled:,} ({unlabelled / flows:.1%}): scored, but in no metric"],
+            )
     digits = len(f"{flows:,}")
     yield "Classes", _shortened([f"{n:>{digits},}  {c}" for c, n in found["classes"].items()])
     yield "Columns", [f"{role.replace('_', ' ')}: {column}" for role, column in roles.items()]
@@ -80,7 +85,7 @@ def _repairs(found: dict[str, Any]) -> Iterator[str]:
         columns = ", ".join(_shortened([f"{name} ({n:,})" for name, n in cells.items()]))
         yield f"cells {kind}: {columns}"
     if found["rows_skipped"]:
-        yield f"empty rows, comments and repeated headers skipped: {found['rows_skipped']:,}"
+        yield f"rows skipped, as they hold no flow: {found['rows_skipped']:,}"
 
 
 def _giveaway(kind: str, name: str, balanced_accuracy: float) -> str:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ids.flows.table import Column, FlowTable, Hosts
+from ids.flows.table import UNLABELLED, Column, FlowTable, Hosts
 from ids.seeding import derive_seed
 
 GIVEAWAY = 0.9  # the balanced accuracy from which one column is said to give the label away
@@ -31,6 +31,7 @@ def profile(table: FlowTable) -> dict[str, Any]:
         "hosts": len(hosts.names) if hosts else 0,
         "pairs": _pairs(hosts) if hosts else 0,
         "attacks": int(labels.attack.sum()) if labels else None,
+        "unlabelled": classes.pop(UNLABELLED, 0) if labels else len(table),
         "classes": dict(sorted(classes.items(), key=lambda item: -item[1])),
         "features": list(table.features),
         "categorical": [name for name in table.features if name in table.categorical],
@@ -72,7 +73,7 @@ def _giveaways(table: FlowTable) -> list[dict[str, Any]]:
     if table.labels is None:
         return []
     rng = np.random.default_rng(derive_seed("giveaways"))
-    sides = [np.flatnonzero(table.labels.attack == label) for label in (False, True)]
+    sides = [np.flatnonzero(side) for side in (table.labels.benign, table.labels.attack)]
     if min(map(len, sides)) < _FEWEST_A_LABEL:
         return []
     drawn = [rng.choice(rows, min(len(rows), _FLOWS_A_LABEL), replace=False) for rows in sides]

@@ -31,6 +31,9 @@ def shared_table(table: FlowTable) -> FlowTable:
     form = FORMATS.get(table.format, OTHER)
     found = _declared(table, form)
     protocol = _protocol(table.features.get(form.protocol, table.features.get("protocol")))
+    for quantity in ("packets", "bytes"):
+        if form.one_way and (sent := found.get(f"source_{quantity}")) is not None:
+            found.setdefault(f"destination_{quantity}", np.zeros_like(sent))
     _add_total(found, "packets")
     if "bytes" not in table.features:  # else it is a shared table already
         _count_ip_bytes(found, form, protocol)
@@ -89,6 +92,7 @@ def _count_ip_bytes(
         return
     headers = _HEADER_BYTES[0 if protocol is None else protocol.codes]
     per_packet = headers if form.bytes_count == "payload" else -_ETHERNET_BYTES
+    total = found.pop("bytes", None)
     counted = {side: found.pop(f"{side}bytes") for side in _SIDES if f"{side}bytes" in found}
     for side, size in counted.items():
         if f"{side}packets" in found:
@@ -97,6 +101,8 @@ def _count_ip_bytes(
             # CTU-13 counts packets both ways together, so they are dealt out by bytes.
             packets = found["packets"] * _mean(size, np.add(*counted.values()))
             found[f"{side}bytes"] = np.fmax(size + per_packet * packets, 0)
+    if total is not None and "packets" in found and len(counted) < len(_SIDES):
+        found["bytes"] = np.fmax(total + per_packet * found["packets"], 0)
 
 
 def _add_total(found: dict[str, np.ndarray], quantity: str) -> None:

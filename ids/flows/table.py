@@ -5,8 +5,10 @@ from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
+from pandas.api.extensions import ExtensionArray
 
 from ids.errors import InputError
+from ids.flows.options import ReadOptions
 
 BENIGN = "benign"
 UNLABELLED = "unlabelled"  # the class of a flow whose label is blank or undecided
@@ -43,6 +45,22 @@ class Labels:
 
 
 @dataclass(frozen=True)
+class Places:
+    """Where each flow came from. Empty rows and other records leave gaps in `rows`."""
+
+    files: pd.Categorical  # [flows]
+    # [flows]: a text file's line or a Parquet file's or JSON array's record, from 1; a
+    # DataFrame's position, from 0
+    rows: np.ndarray
+
+    def take(self, flows: np.ndarray) -> "Places":
+        return Places(self.files[flows], self.rows[flows])
+
+    def describe(self, flow: int) -> str:
+        return f"{self.files[flow]}, row {self.rows[flow]}"
+
+
+@dataclass(frozen=True)
 class Reading:
     """What the reader found and did, for `sweeps inspect`."""
 
@@ -51,7 +69,7 @@ class Reading:
     roles: dict[str, str] = field(default_factory=dict)  # source, label, …: its column
     left_out: dict[str, str] = field(default_factory=dict)  # column: why it is no feature
     repairs: dict[str, dict[str, int]] = field(default_factory=dict)  # kind: cells by column
-    rows_skipped: int = 0  # empty rows, comments and repeated headers
+    rows_skipped: int = 0  # empty rows, comments, repeated headers and records of other kinds
     warnings: list[str] = field(default_factory=list)
     no_time: str = ""  # why there are no start times
     address_hint: str = ""  # which download has the addresses, or how to name them
@@ -71,9 +89,14 @@ class FlowTable:
     time: np.ndarray | None = None  # [flows], seconds as float64
     simulated: bool = False
     reading: Reading = field(default_factory=Reading)
+    options: ReadOptions = field(default_factory=ReadOptions)  # what it was read with
+    places: Places | None = None  # of every table that was read
+    # On request, those that the file has: `source_port` and `destination_port` as integers, and
+    # `flow_id` as text. Any of them may be missing for some flows.
+    identifiers: dict[str, ExtensionArray] = field(default_factory=dict)
 
     def __len__(self) -> int:
-        return len(next(iter(self.features.values())))
+        return len(next(iter(self.features.values()), ()))
 
     def require_hosts(self) -> Hosts:
         if self.hosts is None:
@@ -98,4 +121,6 @@ class FlowTable:
             hosts=hosts and Hosts(hosts.names, hosts.source[rows], hosts.destination[rows]),
             labels=labels and labels.take(rows),
             time=None if self.time is None else self.time[rows],
+            places=self.places and self.places.take(rows),
+            identifiers={name: column[rows] for name, column in self.identifiers.items()},
         )

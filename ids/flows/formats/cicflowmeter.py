@@ -1,6 +1,8 @@
 """CICFlowMeter, in the spellings of CIC-IDS2017, of CSE-CIC-IDS2018 and of later versions."""
 
-from ids.flows.formats.base import IDENTIFIER, PORT, REPEAT, RESTATES_LABEL, Format
+from dataclasses import replace
+
+from ids.flows.formats.base import IDENTIFIER, REPEAT, RESTATES_LABEL, Format
 
 _WAYS = ("Fwd", "Bwd")
 _STATISTICS = ("Mean", "Std", "Max", "Min")
@@ -14,6 +16,9 @@ CICFLOWMETER = Format(
     "CICFlowMeter",
     source="Source IP|Src IP",
     destination="Destination IP|Dst IP",
+    source_port="Source Port|Src Port",
+    destination_port="Destination Port|Dst Port",
+    flow_id="Flow ID",
     time="Timestamp",
     time_unit=None,
     day_first=True,
@@ -60,9 +65,9 @@ CICFLOWMETER = Format(
         *("ICMP Code", "ICMP Type", "Total TCP Flow Time"),
     ),
     codes=("Protocol", "ICMP Code", "ICMP Type"),
+    may_hold_times=tuple(f"Idle {stat}" for stat in _STATISTICS),
     left_out={
-        "Flow ID|id": IDENTIFIER,
-        "Source Port|Src Port|Destination Port|Dst Port": PORT,
+        "id": IDENTIFIER,
         "Fwd Header Length.1": REPEAT,
         "Attempted Category": RESTATES_LABEL,
     },
@@ -80,3 +85,19 @@ CICFLOWMETER = Format(
     },
     bytes_count="payload",
 )
+
+
+def _in_python(unit: str, seconds: float) -> Format:
+    shared = {
+        name: dict.fromkeys(terms, seconds) if name.endswith("_seconds") else terms
+        for name, terms in CICFLOWMETER.shared.items()
+    }
+    name = f"Python cicflowmeter ({unit})"
+    return replace(CICFLOWMETER, name=name, shared=shared, bytes_count="frame")
+
+
+# The Python package has the Java tool's columns, but counts whole frames, and its later versions
+# write seconds. Only the values tell them apart.
+PYTHON_CICFLOWMETERS = {
+    unit: _in_python(unit, seconds) for unit, seconds in (("seconds", 1), ("microseconds", 1e-6))
+}

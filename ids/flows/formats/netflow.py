@@ -1,6 +1,6 @@
 """The NetFlow datasets exported by nProbe: NF-v1, v2, v3 and NF-UQ."""
 
-from ids.flows.formats.base import PORT, TIMESTAMP, Format
+from ids.flows.formats.base import TIMESTAMP, Format
 
 _DIRECTIONS = ("SRC_TO_DST", "DST_TO_SRC")
 
@@ -8,6 +8,8 @@ NETFLOW = Format(
     "NetFlow",
     source="IPV4_SRC_ADDR|IPV6_SRC_ADDR",
     destination="IPV4_DST_ADDR|IPV6_DST_ADDR",
+    source_port="L4_SRC_PORT",
+    destination_port="L4_DST_PORT",
     attack_class="Attack",
     time="FLOW_START_MILLISECONDS",
     time_unit=1e-3,
@@ -31,7 +33,7 @@ NETFLOW = Format(
         *("PROTOCOL", "L7_PROTO", "TCP_FLAGS", "CLIENT_TCP_FLAGS", "SERVER_TCP_FLAGS"),
         *("ICMP_TYPE", "ICMP_IPV4_TYPE", "DNS_QUERY_ID", "DNS_QUERY_TYPE", "FTP_COMMAND_RET_CODE"),
     ),
-    left_out={"L4_SRC_PORT|L4_DST_PORT": PORT, "FLOW_END_MILLISECONDS": TIMESTAMP},
+    left_out={"FLOW_END_MILLISECONDS": TIMESTAMP},
     address_hint="the University of Queensland's own CSV files have IPV4_SRC_ADDR and "
     "IPV4_DST_ADDR, which some copies drop",
     protocol="PROTOCOL",

@@ -1,6 +1,6 @@
 """UNSW-NB15: the four raw files, and the training and testing sets."""
 
-from ids.flows.formats.base import IDENTIFIER, PORT, TIMESTAMP, Format
+from ids.flows.formats.base import TIMESTAMP, Format
 
 _RAW_COLUMNS = (
     *("srcip", "sport", "dstip", "dsport", "proto", "state", "dur", "sbytes", "dbytes", "sttl"),
@@ -13,19 +13,19 @@ _RAW_COLUMNS = (
     *("attack_cat", "Label"),
 )
 _LEFT_OUT = {
-    "sport": PORT,
-    "dsport": PORT,
     "Ltime": TIMESTAMP,
     "stcpb": "a TCP sequence number",
     "dtcpb": "a TCP sequence number",
-    "id": IDENTIFIER,
 }
-_APART = {"srcip", "dstip", "Stime", "attack_cat", "Label", *_LEFT_OUT}
+_APART = {"srcip", "sport", "dstip", "dsport", "Stime", "attack_cat", "Label", *_LEFT_OUT}
 
 UNSW_NB15 = Format(
     "UNSW-NB15",
     source="srcip",
     destination="dstip",
+    source_port="sport",
+    destination_port="dsport",
+    flow_id="id",
     attack_class="attack_cat",
     time="Stime",
     features=(*(column for column in _RAW_COLUMNS if column not in _APART), "rate"),
@@ -34,7 +34,8 @@ UNSW_NB15 = Format(
     address_hint="UNSW-NB15_1.csv to UNSW-NB15_4.csv have them, the training and testing sets "
     "do not",
     headerless=tuple(column.split("|")[0] for column in _RAW_COLUMNS),
-    label_names={"^backdoors$": "backdoor"},
+    headerless_row=r"\d+(\.\d+){3},|[\da-f]*:[\da-f]*:[\da-f:.]+,",
+    label_names={"backdoors": "backdoor"},
     blank_class_is_benign=True,
     protocol="proto",
     shared={

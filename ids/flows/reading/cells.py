@@ -11,14 +11,18 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ids.flows.formats.base import column_key
+from ids.flows.formats.base import Format, column_key
 from ids.flows.reading.plan import MISSING, Plan
-from ids.flows.reading.times import date_seconds
+from ids.flows.reading.times import date_seconds, epoch_seconds
 
 HEAD_ROWS = 300  # what the decimal mark, and the kinds of an unknown table's columns, are told from
 
 _NUMBER = r"(?i)^[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|inf|infinity|nan)$"
 _SPELLED = {"true": 1.0, "false": 0.0, "∞": np.inf, "-∞": -np.inf}
+_SCALES = {"k": 1e3, "m": 1e6, "g": 1e9, "t": 1e12}
+_GROUPED = re.compile(r"[-+]?(\d*[.,]\d+|\d{1,3}([.,]\d{2,3})*[.,]\d{3}([.,]\d+)?)(e[-+]?\d+)?")
+_PER_SECOND = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}
+_UNMARKED_CLOCK = re.compile(r"\s*\d\d?\D\d\d?\D\d{4} [\d:.]+\s*")
 
 
 class RowError(Exception):
@@ -43,6 +47,7 @@ class Opened(Protocol):
     size: int
     header: list[str]
     first_row: int  # what a user calls the first row of the first block
+    typed: bool  # whether a column that starts with numbers is sure to go on with them
 
     def head(self) -> Sequence[Sequence[str]]:
         """The first rows, as text."""
@@ -55,10 +60,12 @@ class Opened(Protocol):
 class Batch:
     numbers: dict[str, np.ndarray]  # float32
     words: dict[str, pa.Array]
-    roles: dict[str, pa.Array]  # as text, the time aside
+    roles: dict[str, pa.Array]  # as text, the times aside
     time: np.ndarray  # NaN where there is none
+    unmarked_clock: bool  # whether its times may be on a 12-hour clock without saying so
     rows: np.ndarray  # of the block
     length: int
+    decimal_comma: bool
 
 
 def decode(raw: bytes) -> str:
@@ -71,25 +78,75 @@ def tidy(cell: str) -> str:
 
 
 def convert(block: Block, plan: Plan) -> Batch:
-    columns = block.columns
+    columns, form = dict(block.columns), plan.format
+    for name, stand_in in form.stand_ins.items():
+        if (at := plan.position(name)) in columns and (other := plan.position(stand_in)) in columns:
+            own = _text(columns[at])
+            columns[at] = pc.if_else(_missing(own), _text(columns[other]), own)
     rows = np.arange(block.length) if block.rows is None else block.rows
-    flows = ~(_empty(columns) | _repeats_header(columns, plan))
+    flows = ~(_empty(columns) | _repeats_header(block.columns, plan) | _other_kind(columns, plan))
     if not flows.all():
         columns, rows = {at: column.filter(flows) for at, column in columns.items()}, rows[flows]
     numbers = {}
     for feature, at in plan.numbers.items():
+        if pa.types.is_duration(columns[at].type):
+            columns[at] = pa.array(_typed_seconds(columns[at]) / form.seconds_in(feature))
         try:
-            values = _numbers(columns[at], block.decimal_comma)
+            numbers[feature] = float32s(columns[at], block.decimal_comma, form.scaled_numbers)
         except RowError as error:
             raise RowError(rows[error.row], f"{plan.header[at]!r} {error.problem}") from None
-        with np.errstate(over="ignore"):  # NetFlow's rates reach 1e300
-            numbers[feature] = values.astype(np.float32)
-    time = np.full(len(rows), np.nan)
-    if "time" in plan.roles:
-        time = _seconds(columns[plan.roles["time"]], plan, block.decimal_comma)
+    time, unmarked = np.full(len(rows), np.nan), False
+    if "time" in plan.roles and len(rows):
+        start = columns[plan.roles["time"]]
+        time = _seconds(start, form, block.decimal_comma)
+        unmarked = bool(_UNMARKED_CLOCK.fullmatch(_cell(start, 0)))
+    if "end" in plan.roles:
+        duration = _seconds(columns[plan.roles["end"]], form, block.decimal_comma) - time
+        _require_durations(duration, columns, rows, plan)
+        numbers[form.duration] = (duration.round(6) / form.seconds_in("")).astype(np.float32)
     words = {feature: _text(columns[at]) for feature, at in plan.words.items()}
-    roles = {role: _text(columns[at]) for role, at in plan.roles.items() if role != "time"}
-    return Batch(numbers, words, roles, time, rows, block.length)
+    roles = {role: _text(columns[at]) for role, at in plan.text_roles.items()}
+    return Batch(numbers, words, roles, time, unmarked, rows, block.length, block.decimal_comma)
+
+
+def _require_durations(
+    duration: np.ndarray, columns: dict[int, pa.Array], rows: np.ndarray, plan: Plan
+) -> None:
+    """A start time that cannot be read stops nothing, unless a feature is made from it."""
+    if not (unread := ~np.isfinite(duration)).any():
+        return
+    ends = (plan.roles["time"], plan.roles["end"])
+    for at in ends:
+        unread &= ~_empty({at: columns[at]})
+    if unread.any():
+        row = int(unread.argmax())
+        start, end = (f"{plan.header[at]!r} ({_cell(columns[at], row)[:40]!r})" for at in ends)
+        problem = f"the duration needs {start} and {end} as times such as 2024-01-31 13:00:00"
+        raise RowError(rows[row], problem)
+
+
+def _other_kind(columns: dict[int, pa.Array], plan: Plan) -> np.ndarray:
+    """The records that a sensor writes among its flows."""
+    form, other = plan.format, np.False_
+    for kinds, are_flows in ((form.flow_kinds, True), (form.other_kinds, False)):
+        for name, values in kinds.items():
+            if (at := plan.position(name)) in columns:
+                kind = _text(columns[at]).dictionary_encode()
+                words = [tidy(word).casefold() for word in kind.dictionary.to_pylist()]
+                wrong = [bool(word) and (word in values) != are_flows for word in words]
+                other = other | np.array(wrong, bool)[kind.indices.to_numpy()]
+    needed = list(map(plan.position, form.flows_have))
+    if needed and needed[0] in columns:
+        other = other | _empty({at: columns[at] for at in needed if at in columns})
+    return np.asarray(other)
+
+
+def float32s(column: pa.Array, decimal_comma: bool, scaled: bool = False) -> np.ndarray:
+    """NaN where a cell is missing. `scaled` allows 2.1 M."""
+    if not _is_numeric(column):
+        column = pa.array(_numbers(column, decimal_comma, scaled))
+    # NetFlow's rates reach 1e300, and become infinite.
+    return column.cast(pa.float32(), safe=False).to_numpy(zero_copy_only=False)
 
 
 def _is_numeric(column: pa.Array) -> bool:
@@ -139,7 +196,7 @@ def _cell(column: pa.Array, row: int) -> str:
     return decode(_text(column.slice(row, 1)).cast(pa.binary())[0].as_py())
 
 
-def _numbers(column: pa.Array, decimal_comma: bool) -> np.ndarray:
+def _numbers(column: pa.Array, decimal_comma: bool, scaled: bool = False) -> np.ndarray:
     if _is_numeric(column):
         return column.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
     text = pc.ascii_trim_whitespace(_text(column))
@@ -155,14 +212,18 @@ def _numbers(column: pa.Array, decimal_comma: bool) -> np.ndarray:
     _, first, which = np.unique(
         text.take(rows).dictionary_encode().indices, return_index=True, return_inverse=True
     )
-    spelled = [_spelled_number(_cell(column, row), row, decimal_comma) for row in rows[first]]
+    spelled = [
+        _spelled_number(_cell(column, row), row, decimal_comma, scaled) for row in rows[first]
+    ]
     values[rows] = np.array(spelled)[which]
     return values
 
 
-def _spelled_number(cell: str, row: int, decimal_comma: bool) -> float:
+def _spelled_number(cell: str, row: int, decimal_comma: bool, scaled: bool) -> float:
     word = tidy(cell).casefold().replace("−", "-")
     word = re.sub(r"(?<=\d)[ '’](?=\d{3}(?!\d))", "", word)  # 1 000 and 1'000 have one meaning
+    if scaled and (short := re.fullmatch(r"([0-9]+(?:[.,][0-9]{1,2})?) ?([kmgt])", word)):
+        return round(float(short[1].replace(",", ".")) * _SCALES[short[2]])
     if word in _SPELLED:
         return _SPELLED[word]
     if re.fullmatch(r"0x[0-9a-f]{1,16}", word):
@@ -170,7 +231,7 @@ def _spelled_number(cell: str, row: int, decimal_comma: bool) -> float:
     if re.fullmatch(r"-?[0-9]+([.,][0-9]+)?", word) and ".,"[not decimal_comma] not in word:
         return float(word.replace(",", "."))
     problem = f"holds {cell[:40]!r}, which is not a number"
-    if re.fullmatch(r"[-+]?\d[\d.,]*(e[-+]?\d+)?", word):
+    if _GROUPED.fullmatch(word) and word.count(".") != 3:
         mark, other = ("comma", "point") if decimal_comma else ("point", "comma")
         raise RowError(
             row,
@@ -182,14 +243,21 @@ def _spelled_number(cell: str, row: int, decimal_comma: bool) -> float:
     )
 
 
-def _seconds(column: pa.Array, plan: Plan, decimal_comma: bool) -> np.ndarray:
+def _typed_seconds(column: pa.Array) -> np.ndarray:
+    """Of timestamps or durations."""
+    return _numbers(column.cast(pa.int64()), False) / _PER_SECOND[column.type.unit]
+
+
+def _seconds(column: pa.Array, form: Format, decimal_comma: bool) -> np.ndarray:
     """Times matter only to some splits, so those that cannot be read are NaN and stop nothing."""
-    unit = plan.format.time_unit or np.nan
+    if pa.types.is_timestamp(column.type) or pa.types.is_duration(column.type):
+        return _typed_seconds(column)
     if len(column) and re.search(r"\d[-/:]\d|\d\.\d+\.\d", _cell(column, 0)):
-        return date_seconds(pc.ascii_trim_whitespace(_text(column)), plan.format.day_first)
+        return date_seconds(pc.ascii_trim_whitespace(_text(column)), form.day_first)
     with suppress(pa.ArrowInvalid, pa.ArrowNotImplementedError):
         column = column.cast(pa.float64())
     try:
-        return _numbers(column, decimal_comma) * unit
+        stamps = _numbers(column, decimal_comma)
     except RowError as error:
         return np.where(np.arange(len(column)) < error.row, 0, np.nan)
+    return epoch_seconds(stamps * (form.time_unit or np.nan), form.unpadded_microseconds)

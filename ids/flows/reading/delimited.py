@@ -1,13 +1,16 @@
 """CSV and its relatives, parsed a block of lines at a time."""
 
+import re
 from collections.abc import Callable, Generator, Iterator
+from contextlib import closing
 from functools import partial
+from itertools import islice
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 
-from ids.errors import InputError
+from ids.errors import InputError, NoFlows
 from ids.flows.options import ReadOptions
 from ids.flows.reading import limits
 from ids.flows.reading.cells import Block, RowError, decode
@@ -16,6 +19,11 @@ from ids.flows.reading.parts import Part, chunks
 from ids.flows.reading.plan import MISSING, Plan
 
 BLOCK_BYTES = 4 << 20
+HEAD_BYTES = 1 << 17
+ZEEK_START = b"#separator"
+NULS = "has NUL bytes, as logrotate's copytruncate or a crash leaves: remove them with tr -d '\\0'"
+
+Jobs = Iterator[tuple[Callable[[], Block], int]]
 
 
 def line_blocks(part: Part, size: int, encoding: str) -> Generator[tuple[bytes, int], None, None]:
@@ -35,31 +43,79 @@ def line_blocks(part: Part, size: int, encoding: str) -> Generator[tuple[bytes, 
         yield rest, done
 
 
+def first_lines(part: Part, encoding: str) -> bytes:
+    with closing(line_blocks(part, HEAD_BYTES, encoding)) as blocks:
+        # A last line without a line end is a block of its own.
+        return b"".join(text for text, _ in islice(blocks, 2))
+
+
+def refuse_nuls(text: bytes) -> None:
+    if (at := text.find(b"\0")) >= 0:
+        raise RowError(text.count(b"\n", 0, at), NULS)
+
+
+def _conn_logs(blocks: Iterator[tuple[bytes, int]]) -> Iterator[tuple[bytes, int]]:
+    """Zeek's logs joined end to end, with the lines of all but conn.log left empty."""
+    in_conn = True
+    for text, done in blocks:
+        logs = text.split(b"#path\t") if b"#" in text else [text]
+        for index, log in enumerate(logs):
+            if index:
+                in_conn = bool(re.match(rb"conn(_red)?\s", log))
+                log = b"#path\t" + log
+            logs[index] = log if in_conn else b"\n" * log.count(b"\n")
+        yield b"".join(logs), done
+
+
 class DelimitedFile:
-    def __init__(self, part: Part, lines: list[bytes], options: ReadOptions) -> None:
+    typed = False
+
+    def __init__(self, part: Part, head: bytes, options: ReadOptions) -> None:
         self.part, self.options = part, options
         self.name, self.size = part.name, part.size
-        self.layout = find_layout(part.name, lines, options)
+        self.is_zeek = head.startswith(ZEEK_START)
+        above, head = self._conn_header() if self.is_zeek else (0, head)
+        self.layout = find_layout(part.name, head.splitlines(), options)
         self.header = self.layout.header
-        self.first_row = self.layout.skipped_lines + 1
+        self.first_row = above + self.layout.skipped_lines + 1
+
+    def _texts(self, size: int) -> Iterator[tuple[bytes, int]]:
+        blocks = line_blocks(self.part, size, self.options.encoding)
+        return _conn_logs(blocks) if self.is_zeek else blocks
+
+    def _conn_header(self) -> tuple[int, bytes]:
+        """The number of lines above conn.log's header, and the text from there on."""
+        above = 0
+        for text, _ in self._texts(HEAD_BYTES):
+            at = text.find(b"#fields\t")
+            if at >= 0:
+                return above + text.count(b"\n", 0, at), text[at:]
+            above += text.count(b"\n")
+        raise NoFlows(f"{self.name} is a Zeek log with no flows: they are in conn.log")
 
     def head(self) -> list[list[str]]:
         return self.layout.head
 
-    def blocks(self, plan: Plan) -> Iterator[tuple[Callable[[], Block], int]]:
+    def blocks(self, plan: Plan) -> Jobs:
         numeric = plan.numbers.values()
         comma = has_decimal_comma(self.name, self.layout, numeric, self.options.decimal)
-        to_skip = self.layout.skipped_lines
-        for text, done in line_blocks(self.part, BLOCK_BYTES, self.options.encoding):
+        to_skip = self.first_row - 1
+        for text, done in self._texts(BLOCK_BYTES):
             if to_skip:
-                lines = text[: limits.LINE_BYTES * 2].splitlines(keepends=True)[:to_skip]
+                end = len(text) if to_skip > limits.LINES_ABOVE_HEADER else limits.LINE_BYTES * 2
+                lines = text[:end].splitlines(keepends=True)[:to_skip]
                 text, to_skip = text[sum(map(len, lines)) :], to_skip - len(lines)
             if text:
                 yield partial(self._parse, text, plan, comma), done
 
     def _parse(self, text: bytes, plan: Plan, comma: bool) -> Block:
+        refuse_nuls(text)
         if self.layout.spaced_labels:
             text = text.replace(IOT23_GAP.encode(), self.layout.delimiter.encode())
+        for start, rest in plan.format.footers.items():
+            if start.encode() in text:
+                footer = f'(?m)^"?{start}{rest}'.encode()
+                text = re.sub(footer, lambda found: b"\n" * found[0].count(b"\n") or b" ", text)
         types = dict.fromkeys(plan.used, pa.string())
         try:
             typed = types | dict.fromkeys(plan.numbers.values(), pa.float64())

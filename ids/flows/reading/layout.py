@@ -9,9 +9,10 @@ from dataclasses import dataclass
 from ids.errors import InputError
 from ids.flows.formats import FORMATS, recognise
 from ids.flows.formats.base import column_key
-from ids.flows.options import ReadOptions
+from ids.flows.options import ReadOptions, listed
 from ids.flows.reading import limits
 from ids.flows.reading.cells import HEAD_ROWS, decode
+from ids.flows.reading.guessing import conventional_hosts
 from ids.flows.reading.plan import LOOKS_LIKE_ADDRESS
 
 IOT23_GAP = "   "  # IoT-23 joins its two labels to Zeek's last field with spaces
@@ -43,20 +44,31 @@ def find_layout(name: str, raw_lines: list[bytes], options: ReadOptions) -> Layo
     named = set(map(column_key, options.named_columns))
 
     def starting_at(line: int, header: Sequence[str]) -> Layout:
-        head = [row for row in rows[line:] if len(row) == len(header)][:HEAD_ROWS]
-        return Layout([cell.strip() for cell in header], delimiter, line, spaced, head)
+        if delimiter == " " and "" in header[:-1]:
+            raise InputError(
+                f"{name} has columns that are lined up with spaces: export it with a delimiter, "
+                "as `ra -c ,` and `nfdump -o csv` do"
+            )
+        head = [row for row in rows[line:] if len(row) == len(header) and row != [*header]]
+        return Layout([cell.strip() for cell in header], delimiter, line, spaced, head[:HEAD_ROWS])
 
+    if given := listed(options.column_names):
+        if len(given) != width:
+            raise InputError(f"{name} has {width} columns, but column_names has {len(given)}")
+        return starting_at(next((at for at, row in enumerate(rows) if len(row) == width), 0), given)
     full: list[int] = []
     for line, row in enumerate(rows[: limits.LINES_ABOVE_HEADER]):
         cells = [cell.strip().casefold() for cell in row if cell.strip()]
+        for form in FORMATS.values():
+            if len(form.headerless) == width and re.match(form.headerless_row, ",".join(cells)):
+                return starting_at(line, form.headerless)
         if any(map(LOOKS_LIKE_ADDRESS.fullmatch, cells)) and 2 * len(cells) > width:
-            for form in FORMATS.values():
-                if len(form.headerless) == width and LOOKS_LIKE_ADDRESS.fullmatch(cells[0]):
-                    return starting_at(line, form.headerless)
             if not full:
-                raise InputError(f"{name} has no header: add a row that names its {width} columns")
+                raise InputError(
+                    f"{name} has no header: name its {width} columns with --set column_names=A+B+…"
+                )
             break
-        if recognise(row, options.named_columns):
+        if recognise(row, options.named_columns) or conventional_hosts(row):
             return starting_at(line + 1, row)
         if 2 * len(cells) > width:
             if named.intersection(map(column_key, cells)):
@@ -74,7 +86,9 @@ def _delimiter(lines: list[str]) -> str:
     """The mark that the header has most of: numbers with decimal commas can outvote it in rows."""
     unquoted = [re.sub(r'"[^"]*"', "", line) for line in lines[: limits.LINES_ABOVE_HEADER]]
     worded = [re.sub(r"(?<=\d),(?=\d+([;\t|eE]|$))", "", line) for line in unquoted]
-    return max(_DELIMITERS, key=lambda mark: sum(line.count(mark) for line in worded))
+    best = max(_DELIMITERS, key=lambda mark: sum(line.count(mark) for line in worded))
+    spaced = sum(best not in line and line.count(" ") > 2 for line in worded)
+    return " " if spaced > sum(line.count(best) for line in worded) else best
 
 
 def _cells(name: str, line: str, delimiter: str) -> list[str]:

@@ -1,10 +1,12 @@
 """The files behind a path, folder, glob, zip or URL."""
 
+import io
 import lzma
+import os
 import re
 import zipfile
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from functools import partial
@@ -27,7 +29,7 @@ _ENDINGS = re.compile(
 # What lies beside the flows in a download.
 _COMPANION = re.compile(
     r"(^|/)(\.[^./]|__MACOSX/|_SUCCESS$|_(common_)?metadata$)"
-    r"|(^|/)(readme|licen[sc]e|bagit|bag-info|(tag)?manifest|furtherinformation)[^/]*$"
+    r"|(^|/)(readme|licen[sc]e|bagit|bag-info|(tag)?manifest(-md5|-sha\d+)?)(\.txt)?$"
     r"|(nb15|netflow(_v\d)?)_(features|list_events|gt)\.csv$"
     r"|\.(md|pdf|html?|docx?|png|jpg|ini|db|md5|sha\d+|crc|pcap|pcapng)$",
     re.IGNORECASE,
@@ -72,7 +74,14 @@ def reported(name: str) -> Iterator[None]:
         raise InputError(f"cannot read {name}: {printable(cause)}") from error
 
 
-def locate(data: str | Path) -> Source:
+def locate(data: str | Path | IO[bytes]) -> Source:
+    if not isinstance(data, str | os.PathLike):
+        name = str(getattr(data, "name", "stream")).strip("<>")
+        with reported(name):
+            content = data.read()  # a pipe can be read only once
+        return Source(
+            stem(name) or name, [Part(name, len(content), partial(io.BytesIO, content))], []
+        )
     shown = clean_url(str(data))
     if not shown.strip():
         raise InputError("the path of the flows is empty")
@@ -120,13 +129,18 @@ def _flow_files(names: list[str], container: str) -> tuple[list[str], list[str]]
     return kept, [clean_url(name) for name in names if _COMPANION.search(name)]
 
 
+def stem(path: str) -> str:
+    """A file's name without its folder, and without the endings of its container."""
+    return _ENDINGS.sub("", PurePosixPath(path).name)
+
+
 def _short_name(path: str, *, literal: bool) -> str:
     for step in reversed(PurePosixPath(path).parts):
-        stem = _ENDINGS.sub("", step)
+        name = stem(step)
         if not literal:
-            stem = re.sub(r"\[.*?\]|[*?]", "", stem).strip("-_. ")
-        if stem:
-            return stem
+            name = re.sub(r"\[.*?\]|[*?]", "", name).strip("-_. ")
+        if name:
+            return name
     return "flows"
 
 
@@ -155,7 +169,7 @@ def unzipped(file: Part) -> tuple[list[Part], list[str]]:
     return parts, passed_over
 
 
-def chunks(part: Part, size: int, encoding: str = "") -> Iterator[tuple[bytes, int]]:
+def chunks(part: Part, size: int, encoding: str = "") -> Generator[tuple[bytes, int], None, None]:
     """A part's unpacked bytes, each piece with how many of its stored bytes are done."""
     with reported(part.name), part.open() as stored:
         magic = stored.read(6)

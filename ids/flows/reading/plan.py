@@ -1,22 +1,13 @@
 """What each column of a file is for."""
 
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from functools import cached_property
 
 from ids.errors import InputError
-from ids.flows.formats import FORMATS, OTHER, recognise
-from ids.flows.formats.base import (
-    ADDRESS,
-    IDENTIFIER,
-    PORT,
-    REPEAT,
-    RESTATES_LABEL,
-    TIMESTAMP,
-    Format,
-    column_key,
-    spelling_keys,
-)
+from ids.flows.formats import OTHER
+from ids.flows.formats.base import REPEAT, Format, column_key, spelling_keys
 from ids.flows.options import ReadOptions, listed
 from ids.flows.reading import limits
 
@@ -29,26 +20,8 @@ LOOKS_LIKE_ADDRESS = re.compile(
     r"\d{1,3}(\.\d{1,3}){3}(:\d+)?|([0-9a-f]{0,4}:){3,7}[0-9a-f.]*|::\w+"
 )
 ROLES = ("source", "destination", "label", "attack_class", "time")
-
-_ROW_NUMBER = re.compile(r"(unnamed\d+)*|index|level0|indexlevel\d|row(id|num|number)?|no")
-# Wide enough that `1,024` and `1.2 M` are refused as numbers, and not quietly taken for categories.
-_LOOKS_LIKE_NUMBER = re.compile(
-    r"[-+−]?([.,]?\d[\d.,'’\s]*(e[-+]?\d+|%|\s[a-zµ/]{1,6})?|0x[0-9a-f]+|inf|infinity)"
-)
-_LOOKS_LIKE_DATE = re.compile(r"\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}([ t].*)?|\d\d?:\d\d:\d\d.*")
-_SIDE = "(s|d|src|dst|dest|source|destination|orig|resp|client|server|local|remote)"
-_START = r"ts|time|timestamp|datetime|date_time|s_?time|(flow_)?start(_?time)?|first_?seen"
-# For tables in no known format; the patterns match whole names in snake case.
-_NEVER_FEATURES = {
-    RESTATES_LABEL: r".*(label|attack|malicious|anomal|threat).*|(sub_?)?(class|category)"
-    r"(_name|_id)?|type|target|verdict|y|dataset|is_(benign|normal)|benign|normal",
-    PORT: rf"(.*_)?({_SIDE}|ds)?_?port(_?(num|number|no))?|port_{_SIDE}|sp|dp|id_(orig|resp)_p",
-    ADDRESS: rf"(.*_)?{_SIDE}?_?(ip|ipv[46]|addr|address|mac|host)|(ip|mac)_{_SIDE}|sa|da"
-    r"|src|dst|source|destination|id_(orig|resp)_h",
-    TIMESTAMP: rf"{_START}|.*timestamp.*|te|date|l_?time|(flow_)?(end|last|stop)_?(time|seen)?"
-    r"|flow_(start|end)_.*seconds",
-    IDENTIFIER: r"(.*_)?(id|uid|uuid)|flowid|(pk_?)?seq(_?id)?",
-}
+IDENTIFIERS = ("source_port", "destination_port", "flow_id")
+ROW_NUMBER = re.compile(r"(unnamed\d+)*|index|level0|indexlevel\d|row(id|num|number)?|no")
 
 
 @dataclass(frozen=True)
@@ -59,92 +32,54 @@ class Plan:
     header: Sequence[str]
     numbers: dict[str, int]  # by feature
     words: dict[str, int]
-    roles: dict[str, int]  # by the names in `ROLES`, and `dataset`
+    roles: dict[str, int]  # by the names in `ROLES` and `IDENTIFIERS`, `dataset` and `end`
     left_out: dict[str, str]  # column: why it is no feature
 
-    @property
+    @cached_property
     def used(self) -> list[int]:
-        return [*self.numbers.values(), *self.words.values(), *self.roles.values()]
-
-
-def choose_format(
-    name: str, header: Sequence[str], head: Sequence[Sequence[str]], options: ReadOptions
-) -> Format:
-    """The format of a file whose first rows are `head`, amended by what the user said."""
-    form = recognise(header, options.named_columns)
-    if form is None and not options.roles:
-        known = ", ".join(form.name for form in FORMATS.values() if form is not OTHER)
-        columns = ", ".join(repr(column[:30]) for column in header[:6]) + ", …" * (len(header) > 6)
-        raise InputError(
-            f"{name} is in no known format ({known}); its columns are {columns}. If it holds flows,"
-            " add --set source_column=NAME --set destination_column=NAME --set label_column=NAME"
+        form = self.format
+        looked_at = (
+            *form.flow_kinds,
+            *form.other_kinds,
+            *form.flows_have,
+            *form.stand_ins.values(),
         )
-    form = form or _described(header, head)
-    text = [_feature_name(form, column) for column in listed(options.text_columns)]
-    extra = [_feature_name(form, column) for column in listed(options.extra_columns)]
-    added = [
-        name for name in dict.fromkeys(extra + text) if column_key(name) not in form.feature_names
-    ]
-    # A column that loses its role to one that the user named is still no feature.
-    replaced = {getattr(form, role): form.reasons for role in options.roles}
-    left_out = {key: why[key] for old, why in replaced.items() for key in spelling_keys(old)}
-    named = {role: column.replace("|", " ") for role, column in options.roles.items()}
-    if column_key(options.label_column) in spelling_keys(form.attack_class):
-        # The class column then says alone what is an attack.
-        named["label"] = ""
-    return replace(
-        form,
-        **named,  # type: ignore[arg-type]
-        features=(*form.features, *added),
-        words=(*form.words, *text),
-        left_out=form.left_out | left_out,
-        time_unit=form.time_unit or (1.0 if options.time_column else None),
-    )
+        read = (*self.numbers.values(), *self.words.values(), *self.roles.values())
+        return [at for at in dict.fromkeys((*read, *map(self.position, looked_at))) if at >= 0]
+
+    @property
+    def text_roles(self) -> dict[str, int]:
+        return {role: at for role, at in self.roles.items() if role not in ("time", "end")}
+
+    @property
+    def numeric_features(self) -> list[str]:
+        return [*self.numbers, self.format.duration] if "end" in self.roles else [*self.numbers]
+
+    def position(self, column: str) -> int:
+        """-1 if the file lacks it."""
+        return self._positions.get(column_key(column), -1)
+
+    @cached_property
+    def _positions(self) -> dict[str, int]:
+        return {column_key(column): at for at, column in enumerate(self.header)}
+
+    def could_use(self, column: str) -> bool:
+        """Whether a column that is not in the header would change the plan."""
+        form, key = self.format, column_key(column)
+        roles = [getattr(form, role) for role in (*ROLES, *IDENTIFIERS, "end")]
+        spellings = "|".join([*roles, *form.stand_ins.values(), *form.flow_kinds])
+        return form.name == OTHER.name or key in (*form.feature_names, *spelling_keys(spellings))
 
 
-def _snake_case(column: str) -> str:
-    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", column)
-    return re.sub(r"[\W_]+", "_", spaced.casefold()).strip("_")
-
-
-def _feature_name(form: Format, column: str) -> str:
-    spelled = re.sub(r"[\W_]+", "_", column.casefold()).strip("_")
-    return form.feature_names.get(column_key(column), spelled)
-
-
-def _described(header: Sequence[str], head: Sequence[Sequence[str]]) -> Format:
-    """A format for any other table, from its columns' names and first values."""
-    features, words, left_out, times = [], [], {}, []
-    for position, column in enumerate(header):
-        if _ROW_NUMBER.fullmatch(column_key(column)):
-            continue
-        cells = (row[position].strip() for row in head if position < len(row))
-        values = [cell.casefold() for cell in cells if cell not in MISSING]
-        name, snake = _feature_name(OTHER, column), _snake_case(column)
-        reasons = [why for why, names in _NEVER_FEATURES.items() if re.fullmatch(names, snake)]
-        reasons += [ADDRESS] * _mostly(LOOKS_LIKE_ADDRESS, values)
-        reasons += [TIMESTAMP] * _mostly(_LOOKS_LIKE_DATE, values)
-        if reasons:
-            left_out[name] = reasons[0]
-            times += [name] * bool(re.fullmatch(_START, snake))
-        else:
-            features.append(name)
-            words += [name] * (bool(values) and not _mostly(_LOOKS_LIKE_NUMBER, values))
-    return replace(
-        OTHER,
-        time=times[0] if times else "",
-        features=tuple(features),
-        words=tuple(words),
-        codes=("protocol", "proto"),
-        left_out=left_out,
-    )
-
-
-def _mostly(pattern: re.Pattern[str], values: list[str]) -> bool:
-    return bool(values) and 2 * sum(bool(pattern.fullmatch(v)) for v in values) >= len(values)
-
-
-def plan_columns(name: str, header: Sequence[str], form: Format, options: ReadOptions) -> Plan:
+def plan_columns(
+    name: str,
+    header: Sequence[str],
+    form: Format,
+    options: ReadOptions,
+    learnt: Collection[str] = (),
+    identifiers: bool = False,
+) -> Plan:
+    """A column that a model has `learnt` is a feature, even if it has a role too."""
     if len(header) > limits.COLUMNS:
         raise InputError(f"{name} has {len(header):,} columns; the limit is {limits.COLUMNS:,}")
     ignored = set(map(column_key, listed(options.ignore_columns)))
@@ -156,9 +91,7 @@ def plan_columns(name: str, header: Sequence[str], form: Format, options: ReadOp
     left_out: dict[str, str] = {}
     for position, column in enumerate(header):
         key = column_key(column)
-        why = form.reasons.get(
-            key, "a row number" if _ROW_NUMBER.fullmatch(key) else UNKNOWN_COLUMN
-        )
+        why = form.reasons.get(key, "a row number" if ROW_NUMBER.fullmatch(key) else UNKNOWN_COLUMN)
         if key in ignored:
             why = "ignored by request"
         elif key in role_of or key in form.feature_names:
@@ -173,7 +106,18 @@ def plan_columns(name: str, header: Sequence[str], form: Format, options: ReadOp
                         f"({column!r}) are both the {use}: remove or rename one"
                     )
                 why = REPEAT
+            elif form.feature_names.get(key) in learnt:
+                features[form.feature_names[key]] = position
+                continue
         left_out[column or f"column {position + 1}"] = why
+
+    positions = {key: at for at, key in enumerate(map(column_key, header)) if key not in ignored}
+    extras = [*IDENTIFIERS] if identifiers else []
+    if "time" in roles and form.duration and form.duration not in features:
+        extras += [] if column_key(form.duration) in ignored else ["end"]
+    for role in extras:
+        if keys := [key for key in spelling_keys(getattr(form, role)) if key in positions]:
+            roles[role] = positions[keys[0]]
 
     if not features:
         raise InputError(f"{name} has no column that could be a feature")

@@ -1,4 +1,4 @@
-"""Dates as seconds since 1970."""
+"""Dates and timestamps as seconds since 1970."""
 
 from contextlib import suppress
 
@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 _CLOCKS = ("%H:%M:%S", "%H:%M", "%I:%M:%S %p", "%I:%M %p")
 _HOUR = 3600
 _FIRST_OFFICE_HOUR = 8
+_LAST_SECOND = 2**32  # in the year 2106
 
 
 def date_seconds(text: pa.Array, day_first: bool) -> np.ndarray:
@@ -32,11 +33,23 @@ def date_seconds(text: pa.Array, day_first: bool) -> np.ndarray:
     return seconds.take(distinct.indices).to_numpy(zero_copy_only=False)
 
 
-def restore_afternoons(seconds: np.ndarray, years: tuple[int, ...]) -> int:
-    """Moves 1:00 to 7:59 on by 12 hours, in place, in daytime captures on a 12-hour clock."""
+def epoch_seconds(stamps: np.ndarray, unpadded_microseconds: bool = False) -> np.ndarray:
+    """Timestamps in seconds or in any decimal fraction of one, as their size tells."""
+    if not (stamps > _LAST_SECOND).any():
+        return stamps
+    with np.errstate(invalid="ignore"):  # infinities are no times
+        scale = 10 ** np.ceil(np.log10(np.fmax(stamps / _LAST_SECOND, 1)))
+        return stamps // scale + stamps % scale / (1e6 if unpadded_microseconds else scale)
+
+
+def restore_afternoons(seconds: np.ndarray, unmarked: np.ndarray, years: tuple[int, ...]) -> int:
+    """Moves 1:00 to 7:59 on by 12 hours, in place, in daytime captures on a 12-hour clock.
+
+    Only the `unmarked` times can be on one: those with neither AM nor PM, nor the year first.
+    """
     hour = seconds // _HOUR % 24
     year = seconds.astype("datetime64[s]").astype("datetime64[Y]").astype(int) + 1970
-    captured = np.isin(year, years)
+    captured = unmarked & np.isin(year, years)
     if ((hour[captured] < 1) | (hour[captured] > 12)).any():
         return 0
     afternoon = captured & (hour < _FIRST_OFFICE_HOUR)
