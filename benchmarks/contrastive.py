@@ -17,24 +17,25 @@ import torch
 from joblib import parallel_config
 from sklearn.ensemble import IsolationForest
 
+from benchmarks import plain_views
 from benchmarks.measuring import best_seconds, parser_for, report
-from ids.contrastive.augmentations import PUBLISHED
+from benchmarks.plain_views import EdgeList
 from ids.contrastive.config import ContrastiveConfig
-from ids.contrastive.data import Dataset, prepare
 from ids.contrastive.detectors import DETECTORS
 from ids.contrastive.detectors.forest import TREES
 from ids.contrastive.draws import Draws, Noise
-from ids.contrastive.evaluation import CONTAMINATIONS
+from ids.contrastive.fast.pretrain import minimise
+from ids.contrastive.fitting import CONTAMINATIONS
 from ids.contrastive.graph import HostGraph
-from ids.contrastive.pretrain import initial_model, minimise
-from ids.contrastive.trainer import train
+from ids.contrastive.pretrain import initial_model
+from ids.contrastive.published import PUBLISHED
 from ids.contrastive.views import draw_views
+from ids.dataset import Dataset, prepare
 from ids.flows.read import read_flows
 from ids.flows.simulate import SHAPES
-from ids.products import product
-from ids.shelf import LocalShelf
-from tests.reference import edge_by_edge
-from tests.reference.edge_by_edge import EdgeList
+from ids.matmul import matmul
+from ids.shared_cache import LocalCache
+from ids.training import train
 
 CONFIG = ContrastiveConfig()
 CPU = torch.device("cpu")
@@ -60,7 +61,7 @@ def timed(
 def arithmetic_rate(device: torch.device) -> float:
     """Operations a second on one thread, in a product of a shape that suits the library."""
     square = torch.rand(1024, 1024, device=device)
-    return 2 * 1024**3 / timed(lambda: product(square, square), device)
+    return 2 * 1024**3 / timed(lambda: matmul(square, square), device)
 
 
 def edge_by_edge_epoch(graph: HostGraph, config: ContrastiveConfig = CONFIG) -> float:
@@ -69,10 +70,12 @@ def edge_by_edge_epoch(graph: HostGraph, config: ContrastiveConfig = CONFIG) -> 
     model, draws = initial_model(graph.width, config, 0).to(device), Draws(0, device, Noise())
     optimiser = torch.optim.Adam(model.parameters(), config.lr, fused=True)
 
+    positive = edges.data()
+
     def epoch() -> None:
         optimiser.zero_grad()
-        negative = edge_by_edge.augment(edges, config.negative, 0, draws)
-        edge_by_edge.loss(dict(model.named_parameters()), edges, negative).backward()
+        negative = plain_views.augment(edges, config.negative, 0, draws)
+        model(positive, negative.data()).backward()
         optimiser.step()
 
     return timed(epoch, device, threads=0)
@@ -89,7 +92,7 @@ def views_and_steps(graph: HostGraph) -> None:
         report(
             f"view: {name}",
             timed(partial(draw_views, graph, name, 0.3, [draws]), device, repeats=9),
-            plain=timed(partial(edge_by_edge.augment, edges, name, 0.3, draws), device, 0),
+            plain=timed(partial(plain_views.augment, edges, name, 0.3, draws), device, 0),
             floor=4 * rows * graph.width / bandwidth,
         )
     views = [(graph.view, *draw_views(graph, CONFIG.negative, 0.3, [draws]))]
@@ -110,32 +113,35 @@ def views_and_steps(graph: HostGraph) -> None:
 def whole_trials(data: Dataset, device: torch.device) -> None:
     """Five seeds of the baseline pair, detectors included. Shows what stacks and graphs gain."""
     config, seeds = replace(CONFIG, epochs=500), range(5)
-    plain, warm = edge_by_edge_epoch(data.train.graph(device)), LocalShelf(2**32)
+    plain, warm = (
+        edge_by_edge_epoch(HostGraph.of_flows(data.training.flows, device)),
+        LocalCache(2**32),
+    )
 
-    def show(title: str, shelf: LocalShelf, groups: list[list[int]]) -> None:
+    def show(title: str, cache: LocalCache, groups: list[list[int]]) -> None:
         def trial() -> None:
             for group in groups:
-                train(data, config, group, str(device), shelf=shelf)
+                train(data, config, group, str(device), cache=cache)
 
         seconds = timed(trial, device, repeats=1)
         report(f"an epoch, {title}", seconds / config.epochs / len(seeds), plain=plain)
 
-    show("drawing its views", LocalShelf(0), [[*seeds]])
+    show("drawing its views", LocalCache(0), [[*seeds]])
     show("with shared views", warm, [[*seeds]])
     show("the same, seed by seed", warm, [[seed] for seed in seeds])
-    with patch("ids.contrastive.pretrain.Captured", lambda step: step):
+    with patch("ids.contrastive.fast.pretrain.Captured", lambda step: step):
         show("the same, without CUDA graphs", warm, [[*seeds]])
 
 
 def forest_grid_on_edges(data: Dataset) -> float:
     """Scikit-learn on every edge: one contamination is timed, and counted six times."""
-    weights = dict(initial_model(data.encoder.width, CONFIG, 0).named_parameters())
+    encoder = initial_model(data.training.space.width, CONFIG, 0).encoder
     with torch.no_grad():
         fitted, scored = (
-            edge_by_edge.embed(weights, EdgeList.of(flows.graph(CPU))).numpy()
-            for flows in (data.train, data.held_out)
+            encoder(HostGraph.of_flows(flows, CPU).data()).numpy()
+            for flows in (data.training.flows, data.held_out.flows)
         )
-    fitted = fitted[~np.repeat(data.train_attack, 2)]
+    fitted = fitted[~np.repeat(data.training.labels.attack, 2)]
 
     def grid() -> None:
         with parallel_config("threading", n_jobs=-1):
@@ -163,7 +169,7 @@ def main() -> None:
     arguments = parser.parse_args()
     traffic = replace(SHAPES[arguments.shape], seed=arguments.seed)
     data = prepare(read_flows(traffic.frame()), CONFIG)
-    graph = data.train.graph(arguments.device)
+    graph = HostGraph.of_flows(data.training.flows, arguments.device)
     print(
         f"simulated {arguments.shape} shape on {arguments.device}: {graph.edges:,} edges, "
         f"{graph.hosts:,} hosts, {graph.pairs.shape[1]:,} pairs"

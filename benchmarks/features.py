@@ -15,8 +15,8 @@ from typing import Any
 from benchmarks.measuring import Cost, cost_of, in_fresh_process, parser_for, report_growth
 from ids.continual.config import EDGE_RULES
 from ids.continual.samplers import SAMPLERS
-from ids.contrastive.augmentations import PUBLISHED
 from ids.contrastive.detectors import DETECTORS
+from ids.contrastive.published import PUBLISHED
 from ids.flows.simulate import Traffic
 from sweeps import read_flows, train
 

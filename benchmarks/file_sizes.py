@@ -12,8 +12,8 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from ids.evaluation.metrics import Ranking
 from ids.flows.table import FlowTable
-from ids.metrics import Ranking
 from sweeps import Model, read_flows, train
 
 SIZES = (1, 10, 100, 1000)

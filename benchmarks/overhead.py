@@ -15,25 +15,27 @@ import psutil
 
 from benchmarks.measuring import parser_for
 from ids.flows.simulate import Traffic
-from sweeps import mlflow_store
-from sweeps.spec import Spec
+from sweeps.spec.spec import Spec
 from sweeps.sweep import run_sweep
-from sweeps.tracking import SWEEP_TAG, TRIAL_TAG, search_all
+from sweeps.tracking import mlflow_store
+from sweeps.tracking.tracker import SWEEP_TAG, TRIAL_TAG, search_all
 
 INSTANT_TRAINER = """
 from dataclasses import replace
-from ids.contrastive import trainer
+from ids import training
 
-real, known = trainer.train, {}
+real, known = training.train, {}
 
-def train(data, config, seeds, device, keep_model, shelf):
-    if keep_model or config.role == "control":
-        return real(data, config, seeds, device, keep_model=keep_model, shelf=shelf)
+def train(data, config, seeds, device, cache):
+    if config.role == "control":
+        return real(data, config, seeds, device, cache)
     if not known:
         known["result"], = real(data, config, seeds, device)
-    return [replace(known["result"], seed=seed, seconds=0.0) for seed in seeds]
+    # Each is a little worse than the last, so that few lead, as in a real sweep.
+    worse = {name: value - config.lr for name, value in known["result"].metrics.items()}
+    return [replace(known["result"], seed=seed, seconds=0.0, metrics=worse) for seed in seeds]
 
-trainer.train = train
+training.train = train
 """
 ROWS = 10
 

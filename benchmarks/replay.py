@@ -18,44 +18,49 @@ from torch.nn.functional import binary_cross_entropy_with_logits
 from benchmarks.contrastive import arithmetic_rate, timed
 from benchmarks.measuring import parser_for, report
 from ids.continual.config import EDGE_RULES, ReplayConfig
-from ids.continual.data import Task, prepare
+from ids.continual.data import prepare
+from ids.continual.fast import FastFNGNN, initial_weights
+from ids.continual.fn_gnn import FNGNN, cliques
 from ids.continual.graph import FlowGraph
 from ids.continual.learning import learn
-from ids.continual.network import FNGNN, initial_weights
+from ids.continual.method import Replay
+from ids.continual.nodes import Nodes
+from ids.dataset import Dataset
 from ids.flows.read import read_flows
 from ids.flows.simulate import Traffic
-from tests.reference.flow_cliques import CliqueFNGNN, adjacency
 
 CONFIG = ReplayConfig()
 PAPER_FLOWS = (26_554, 56_000)
 
 
-def our_epoch(task: Task, config: ReplayConfig, device: str) -> float:
+def our_epoch(task: Dataset, config: ReplayConfig, device: str) -> float:
     """Seconds an epoch over a whole task, building its graph included; the best of three."""
-    weights = initial_weights(task.train.features.shape[1], config.width, 0)
+    weights = initial_weights(task.training.flows.features.shape[1], config.width, 0)
     seconds = timed(
-        lambda: learn(FNGNN(weights, device), task, (), config, device), torch.device(device)
+        lambda: learn(FastFNGNN(weights, device), task, (), config, device), torch.device(device)
     )
     return seconds / config.epochs
 
 
-def floor_of_epoch(task: Task, config: ReplayConfig, device: str) -> float:
+def floor_of_epoch(task: Dataset, config: ReplayConfig, device: str) -> float:
     """Seconds for the matrix products alone. The features need no gradient; g does."""
-    graph = FlowGraph(task.train, config.edges)
+    graph = FlowGraph(Nodes.of(task.training.flows), config.edges)
     on_features = 2 * (graph.inputs.numel() + graph.propagated.numel()) * config.width
     on_g = 3 * len(graph.propagated) * (1 + graph.has_edges) * config.width**2
     return 2 * (on_features + on_g) / arithmetic_rate(torch.device(device))
 
 
-def pyg_epoch(task: Task, config: ReplayConfig, device: str) -> tuple[float, int]:
+def pyg_epoch(task: Dataset, config: ReplayConfig, device: str) -> tuple[float, int]:
     """Seconds of the best epoch, once the matrix is built and normalised; and its edges."""
-    nodes = task.train
-    graph = adjacency(nodes.source, nodes.destination, config.edges).to(device)
+    nodes = Nodes.of(task.training.flows)
+    graph = cliques(nodes, config.edges).to(device)
     features, attack = (
         torch.tensor(array, dtype=torch.float32, device=device)
-        for array in (nodes.features, task.train_attack)
+        for array in (nodes.features, task.training.labels.attack)
     )
-    network = CliqueFNGNN(initial_weights(features.shape[1], config.width, 0)).to(device)
+    network = FNGNN.with_weights(
+        initial_weights(features.shape[1], config.width, 0), cached=True
+    ).to(device)
     optimiser = torch.optim.Adam(network.parameters(), config.lr, fused=True)
 
     def epoch() -> None:
@@ -70,10 +75,10 @@ def pyg_epoch(task: Task, config: ReplayConfig, device: str) -> tuple[float, int
 def compare_epochs(files: list[Path], config: ReplayConfig, device: str) -> list[float]:
     """Prints a line a task, and returns PyG's seconds for each."""
     data, plain = prepare([read_flows(path) for path in files], config), []
-    data.check(config)
-    for task in data.tasks:
+    Replay().check(data, config)
+    for task in data.training:
         seconds, edges = pyg_epoch(task, config, device)
-        print(f"{task.name}: {len(task.train):,} training flows, {edges:,} edges")
+        print(f"{task.name}: {len(task.training.flows):,} training flows, {edges:,} edges")
         ours, floor = our_epoch(task, config, device), floor_of_epoch(task, config, device)
         report(f"an epoch, {data.space.width} features", ours, PyG=seconds, floor=floor)
         plain.append(seconds)

@@ -17,8 +17,8 @@ from ids.flows.simulate import SHAPES
 _ONE_TRIAL = """
 import sys, torch
 from ids.contrastive.config import ContrastiveConfig
-from ids.contrastive.data import prepare
-from ids.contrastive.trainer import train
+from ids.dataset import prepare
+from ids.training import train
 from ids.flows.read import read_flows
 torch.set_num_threads(1)
 config = ContrastiveConfig(positive="drop-nodes", epochs=10)

@@ -17,7 +17,7 @@ import pyarrow.csv
 from benchmarks.measuring import Cost, cost_of, in_fresh_process, parser_for
 from ids.flows.simulate import SHAPES, Traffic
 from sweeps import train
-from sweeps.scoring import score
+from sweeps.scoring.commands import score
 
 BARE = "pyarrow.csv.read_csv"
 MODELS: dict[str, dict[str, Any]] = {

@@ -19,23 +19,25 @@ from tempfile import TemporaryDirectory
 import pandas as pd
 import torch
 
+import sweeps.methods  # noqa: F401 (it registers the studies)
 from ids.contrastive.config import ContrastiveConfig
-from ids.contrastive.data import Dataset, prepare
-from ids.contrastive.trainer import train
+from ids.dataset import Dataset, prepare
 from ids.flows.read import read_flows
-from sweeps.journal import Extras, Journal, Record
-from sweeps.options import parse_assignments
-from sweeps.plan import Planner
-from sweeps.resolve import Resolved, resolve
-from sweeps.search import Search, space_of
-from sweeps.spec import Spec
+from ids.results import CHOSEN_ON
+from ids.training import train
+from sweeps.planning.planner import Planner
+from sweeps.planning.search import plan, space_of
+from sweeps.spec.options import parse_assignments
+from sweeps.spec.resolve import Resolved, resolve
+from sweeps.spec.spec import Spec
+from sweeps.store.journal import Extras, Journal, Record
 
 UNSEEN_SEEDS = range(2000, 2005)
 
 
 @cache
 def prepared(data: str, features: str) -> Dataset:
-    return prepare(read_flows(data), ContrastiveConfig(features=features))
+    return prepare(read_flows(data), ContrastiveConfig(), features)
 
 
 @cache
@@ -50,21 +52,21 @@ def outcome(data: str, configs: list[ContrastiveConfig], seeds: int, spent: floa
     def mean(config: ContrastiveConfig, metric: str, seeds: range) -> float:
         return fmean(trained(data, config, seed)[0].get(metric, 0) for seed in seeds)
 
-    winner = max(configs, key=lambda config: mean(config, "val_f1", range(seeds)))
+    winner = max(configs, key=lambda config: mean(config, CHOSEN_ON, range(seeds)))
     return {"seconds": spent} | {m: mean(winner, m, UNSEEN_SEEDS) for m in ("val_f1", "f1")}
 
 
-def follow(plan: Search, resolved: Resolved) -> dict:
+def follow(resolved: Resolved) -> dict:
     (data,), spent, finalists = resolved.spec.data, 0.0, []
     with TemporaryDirectory() as folder:
         planner = Planner(resolved, {"data": ""}, "", Journal(Path(folder) / "journal"))
-        for job in (job for job in plan(planner) if job.trial.role == "candidate"):
-            for seed in planner.missing_seeds(job.trial):
-                metrics, seconds = trained(data, job.config, seed)
-                record = Record(job.trial.key, seed, "cpu", seconds, metrics)
+        for trial in (trial for trial in plan(planner) if trial.role == "candidate"):
+            for seed in planner.missing_seeds(trial):
+                metrics, seconds = trained(data, trial.config, seed)
+                record = Record(trial.key, seed, "cpu", seconds, metrics)
                 planner.journal.append(record, Extras(), {})
                 spent += seconds
-            finalists += [job.config] * (job.trial.baseline is not None)
+            finalists += [trial.config] * (trial.baseline is not None)
     return outcome(data, finalists, resolved.options.seeds, spent)
 
 
@@ -94,17 +96,16 @@ def main() -> None:
     for detector in base.study.searched["detector"]:  # compiling is nobody's training time
         trained(base.spec.data[0], ContrastiveConfig(epochs=1, detector=detector), 0)
 
+    at_random = replace(base.study, search=replace(base.study.search, at_random=True))
     rows = []
     for repeat in range(arguments.repeats):
         resolved = replace(base, options=replace(base.options, search_seed=repeat))
-        ours = follow(base.study.plan, resolved)
+        ours = follow(resolved)
         twice = replace(resolved.options, trials=10**6, train_minutes=2 * ours["seconds"] / 60)
         found = {
             "search": ours,
             "plain random": plain_random(resolved, 2 * ours["seconds"]),
-            "raced random": follow(
-                replace(base.study.plan, at_random=True), replace(resolved, options=twice)
-            ),
+            "raced random": follow(replace(resolved, options=twice, study=at_random)),
         }
         rows += [{"method": method, **result} for method, result in found.items()]
         scores = ", ".join(f"{method} {result['val_f1']:.4f}" for method, result in found.items())

@@ -14,7 +14,7 @@ import pandas as pd
 
 from benchmarks.contrastive import CONFIG, CPU, edge_by_edge_epoch
 from benchmarks.measuring import in_fresh_process, parser_for, report, run_sweeps
-from ids.contrastive.data import prepare
+from ids.dataset import prepare
 from ids.flows.read import read_flows
 from ids.flows.simulate import SHAPES
 

@@ -1,4 +1,4 @@
-"""The science: flow tables and the two trainers. Runs without Ray, MLflow, Optuna or pydantic."""
+"""The science: flows, methods and evaluation. Runs without Ray, MLflow, Optuna or pydantic."""
 
 import os
 

@@ -1,9 +1,17 @@
 """Adam without `torch.optim.Adam`, whose bookkeeping costs a small network as much as its step."""
 
 from collections.abc import Iterable
+from typing import Any
 
 import torch
 from torch import Tensor
+from torch.optim.adam import adam
+
+_HAS_KERNEL = hasattr(torch, "_fused_adam_")  # private, but quicker to call than `adam`
+_DEFAULTS: dict[str, Any] = {
+    **{"beta1": 0.9, "beta2": 0.999, "eps": 1e-8, "weight_decay": 0},
+    **{"amsgrad": False, "maximize": False},
+}
 
 
 class FusedAdam:
@@ -14,7 +22,7 @@ class FusedAdam:
         self.weights = [weight.detach() for weight in self._parameters]
         self.means = [torch.zeros_like(weight) for weight in self.weights]
         self.squares = [torch.zeros_like(weight) for weight in self.weights]
-        self.steps = self.weights[0].new_zeros((), dtype=torch.float32)  # on the device
+        self.steps = [weight.new_zeros((), dtype=torch.float32) for weight in self.weights]
 
     def descend(self, loss: Tensor) -> None:
         self.step(torch.autograd.grad(loss, self._parameters))
@@ -22,14 +30,9 @@ class FusedAdam:
     def step(self, gradients: Iterable[Tensor]) -> None:
         # The fused kernel reads memory in order, whatever the strides say.
         gradients = [gradient.contiguous() for gradient in gradients]
-        steps = [self.steps.add_(1)] * len(gradients)
-        torch._fused_adam_(
-            *(self.weights, gradients, self.means, self.squares, [], steps),
-            lr=self.lr,
-            beta1=0.9,
-            beta2=0.999,
-            eps=1e-8,
-            weight_decay=0,
-            amsgrad=False,
-            maximize=False,
-        )
+        state: Any = (self.weights, gradients, self.means, self.squares, [])
+        if _HAS_KERNEL:
+            steps = [self.steps[0].add_(1)] * len(gradients)
+            torch._fused_adam_(*state, steps, lr=self.lr, **_DEFAULTS)  # type: ignore[call-overload]
+        else:
+            adam(*state, state_steps=self.steps, fused=True, lr=self.lr, **_DEFAULTS)  # type: ignore[misc]

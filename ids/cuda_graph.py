@@ -27,7 +27,8 @@ class Captured:
             self._inputs, self._graph = [part.clone() for part in inputs], torch.cuda.CUDAGraph()
             with torch.cuda.graph(self._graph, stream=_stream(), capture_error_mode="thread_local"):
                 self._output = self._step(*self._inputs)
-        torch._foreach_copy_(self._inputs, list(inputs))
+        for captured, given in zip(self._inputs, inputs, strict=True):
+            captured.copy_(given)
         self._graph.replay()
         return self._output
 
@@ -44,4 +45,4 @@ def _stream() -> torch.cuda.Stream:
     return _stream_of(torch.cuda.current_device())
 
 
-_stream_of = cache(lambda card: torch.cuda.Stream(card))  # cuBLAS keeps memory for every stream
+_stream_of = cache(lambda gpu: torch.cuda.Stream(gpu))  # cuBLAS keeps memory for every stream

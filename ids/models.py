@@ -1,55 +1,49 @@
-"""A saved model of either method: it reads flows as its sweep did, scores them, and retrains."""
+"""A saved model of any method: it reads flows as its sweep did, scores them, and retrains."""
 
+import math
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import asdict, dataclass, fields, replace
 from os import PathLike
 from pathlib import Path
-from pkgutil import resolve_name
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from ids.errors import Diverged, InputError
-from ids.flows.encode import FeatureEncoder
 from ids.flows.options import ReadOptions, listed
 from ids.flows.read import Data, read_flows
+from ids.flows.space import FeatureSpace
 from ids.flows.table import FlowTable
-from ids.settings import between
-from ids.storage import DESCRIPTION_FILE, Stored
-
-if TYPE_CHECKING:
-    from ids.continual.model import ReplayModel
-    from ids.contrastive.model import ContrastiveModel
+from ids.method import METHODS, method_named
+from ids.origin import Origin, origin_after
+from ids.scorer import Trained
+from ids.settings import between, unchecked
+from ids.storage import DESCRIPTION_FILE, Stored, reporting_damage
 
 ALERT_RATE = 0.01
-
-# By name, so that a replay model does not wait for PyG to be imported.
-_KINDS = {
-    "contrastive": "ids.contrastive.model:ContrastiveModel",
-    "replay": "ids.continual.model:ReplayModel",
-}
-_OUTLIVES_TRAINING = ["seed", "reading", "plugins"]
 _NOT_NEEDED_TO_SCORE = ("label_column", "time_column", "ignore_columns")
 
 
 @dataclass(frozen=True)
 class Model:
-    kind: str
-    trained: "ContrastiveModel | ReplayModel"
-    origin: dict[str, Any]  # what it was trained on, how that was read, and what it scored there
+    trained: Trained
+    origin: Origin
 
     @classmethod
     def of(cls, stored: Stored) -> "Model":
-        kind = stored.meta["kind"]
-        return cls(kind, resolve_name(_KINDS[kind]).restore(stored), stored.meta.get("origin", {}))
-
-    @property
-    def alert_rate(self) -> float | None:
-        """The share of its own held-out flows that a contrastive model flags."""
-        trained: Any = self.trained
-        return trained.tiers[0].alert_rate if self.kind == "contrastive" else None
+        origin, values = dict(stored.meta.get("origin", {})), stored.meta["config"]
+        if values["method"] not in METHODS:
+            raise _needs_plugin("method", values["method"], origin)
+        method, threshold = method_named(values["method"]), stored.meta["threshold"]
+        if type(threshold) not in (int, float) or not math.isfinite(threshold):
+            raise InputError(f"the threshold in {DESCRIPTION_FILE} is {threshold!r}, not a number")
+        config = unchecked(method.settings, values)
+        scorer = method.restore(stored.part("scorer"), config)
+        return cls(
+            Trained(config, FeatureSpace.restore(stored.part("space")), scorer, threshold), origin
+        )
 
     def save(self, folder: str | PathLike[str]) -> None:
         stored = self.trained.stored()
@@ -87,51 +81,34 @@ class Model:
 
     def fit(self, data: Data | FlowTable, alert_rate: float = ALERT_RATE) -> "Model":
         """The same configuration, trained afresh on `data` without reading a label."""
-        from ids.contrastive.model import ContrastiveModel
-        from ids.contrastive.trainer import fit_unlabelled
-
-        if not isinstance(self.trained, ContrastiveModel):
-            raise InputError("a replay model learns from labels: use `update`, not `fit`")
         between(0, 0.5, above_low=True)("the alert rate", alert_rate)
-        self._require_parts(asdict(self.trained.config))
-        old, table = self.trained.config, replace(self.read(data), labels=None)
-        features = "standard" if old.features == "paper" else old.features
-        config = replace(old, fit_on="all", features=features)
-        setting, seed = self.trained.tiers[0].detector["settings"][0], self.origin.get("seed", 0)
+        old = self.trained.config
+        self._require_parts(asdict(old))
+        table, seed = replace(self.read(data), labels=None), self.origin.get("seed", 0)
         try:
-            trained = fit_unlabelled(table, config, setting, alert_rate, seed)
+            trained = method_named(old.method).refit(self.trained, table, alert_rate, seed)
         except Diverged as error:
             raise InputError(f"training on {table.name} diverged: {error}") from error
         fitted = {
             "alert_rate": alert_rate,
+            "flagged": float(trained.score(table)[1].mean()),
             "configuration_from": self.origin.get("fit", {}).get("configuration_from")
             or self.origin.get("dataset"),
-            "changed": {k: v for k, v in asdict(config).items() if v != getattr(old, k)},
+            "changed": {k: v for k, v in asdict(trained.config).items() if v != getattr(old, k)},
         }
-        return Model(self.kind, trained, self._origin_after(table, table.simulated, fit=fitted))
+        return Model(trained, origin_after(self.origin, table.name, table.simulated, fit=fitted))
 
     def update(self, data: Data | FlowTable) -> "Model":
         """After learning `data` beside the buffer. `origin["update"]` says what was kept."""
-        from ids.continual.model import ReplayModel
-
-        if not isinstance(self.trained, ReplayModel):
-            raise InputError("a contrastive model has no replay buffer: use `fit`, not `update`")
         self._require_parts(asdict(self.trained.config))
         table = self.read(data)
-        if table.labels is None:
-            raise InputError(f"{table.name} has no labels, and a replay model learns from them")
         try:
-            trained, report = self.trained.update(table)
+            trained, report = method_named(self.trained.config.method).update(self.trained, table)
         except Diverged as error:
             raise InputError(f"training diverged: {error}") from error
         simulated = table.simulated or self.origin.get("simulated", False)
-        origin = self._origin_after(table, simulated, update=report)
-        return Model(self.kind, trained, origin | {"dataset": " then ".join(trained.tasks)})
-
-    def _origin_after(self, table: FlowTable, simulated: bool, **step: Any) -> dict[str, Any]:
-        """The sweep's metrics are left behind: they are not this model's."""
-        kept = {k: v for k, v in self.origin.items() if k in _OUTLIVES_TRAINING}
-        return {"dataset": table.name, "simulated": simulated, **kept, **step}
+        dataset = " then ".join(report["tasks"])
+        return Model(trained, origin_after(self.origin, dataset, simulated, update=report))
 
     def _require_parts(self, keys: Iterable[str]) -> None:
         config = self.trained.config
@@ -140,16 +117,12 @@ class Model:
             try:
                 declared.metadata["check"](declared.name, value)
             except InputError:
-                plugins = " ".join(f"--plugin {name}" for name in self.origin.get("plugins", []))
-                raise InputError(
-                    f"this model's {declared.name}, {value!r}, is not built in, and a model holds "
-                    f"no code: add {plugins or '--plugin FILE.py'}"
-                ) from None
+                raise _needs_plugin(declared.name, value, self.origin) from None
 
     def _text_read_as_numbers(self, table: FlowTable) -> list[str]:
         """In a table of no known format, a column's kind is guessed from each file anew."""
         misread = []
-        for encoder in self._encoders() if table.format == "table" else ():
+        for encoder in self.trained.space.encoders if table.format == "table" else ():
             for name in set(encoder.columns) & set(table.features):
                 is_text = isinstance(table.features[name], pd.Categorical)
                 lookup = encoder.lookups.get(name)
@@ -158,10 +131,6 @@ class Model:
                 if not is_text and lookup and lookup.values.inferred_type == "string":
                     misread.append(name)
         return misread
-
-    def _encoders(self) -> tuple[FeatureEncoder, ...]:
-        trained: Any = self.trained
-        return trained.space.encoders if self.kind == "replay" else (trained.features,)
 
 
 def load_model(path: str | PathLike[str]) -> Model:
@@ -172,14 +141,19 @@ def load_model(path: str | PathLike[str]) -> Model:
         if inside := sorted(str(file.parent) for file in folder.glob(f"*/{DESCRIPTION_FILE}")):
             raise InputError(f"{path} holds several models: name one of {', '.join(inside)}")
     stored = Stored.read(folder)
-    try:
+    with reporting_damage(folder):
         return Model.of(stored)
-    except (LookupError, TypeError, ValueError, AttributeError, RuntimeError) as error:
-        reason = " ".join(repr(error).split())[:200]
-        raise InputError(f"{folder} is damaged: {reason}") from error
 
 
 _load_pyfunc = load_model  # the name that MLflow looks for
+
+
+def _needs_plugin(key: str, value: object, origin: Origin) -> InputError:
+    plugins = " ".join(f"--plugin {name}" for name in origin.get("plugins", []))
+    return InputError(
+        f"this model's {key}, {value!r}, is not built in, and a model holds no code: "
+        f"add {plugins or '--plugin FILE.py'}"
+    )
 
 
 def _without_absent(options: dict[str, str], error: str) -> dict[str, str]:

@@ -1,11 +1,12 @@
 """Frozen trainer configurations. Each setting declares its default, meaning and range once."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import asdict, dataclass, field, fields
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
 from ids.errors import InputError, unknown
 
+Config = TypeVar("Config")
 Check = Callable[[str, Any], object]
 # `trial`: only the trainer reads it. `data`: it also changes the prepared data.
 # `sweep`: it decides which flows are tested on, so one sweep cannot have two values of it.
@@ -14,6 +15,10 @@ Scope = Literal["trial", "data", "sweep"]
 
 def setting(default: Any, meaning: str, check: Check, scope: Scope = "trial") -> Any:
     return field(default=default, metadata={"meaning": meaning, "check": check, "scope": scope})
+
+
+def any_value(key: str, value: object) -> None:
+    pass
 
 
 def one_of(choices: Collection[str]) -> Check:
@@ -33,6 +38,13 @@ def between(low: float, high: float, *, above_low: bool = False) -> Check:
     return check
 
 
+def unchecked(kind: type[Config], values: Mapping[str, Any]) -> Config:
+    """A stored configuration: reading it needs no plug-in that only training called."""
+    config = object.__new__(kind)
+    vars(config).update({f.name: values.get(f.name, f.default) for f in fields(kind)})  # type: ignore[arg-type]
+    return config
+
+
 @dataclass(frozen=True)
 class Checked:
     """A dataclass of `setting`s, which cannot be built with a value out of range."""
@@ -44,8 +56,9 @@ class Checked:
 
 @dataclass(frozen=True)
 class Settings(Checked):
-    """What both trainers' configurations have in common."""
+    """What the configurations of all methods have in common."""
 
+    method: str = setting("", "the method's registered name", any_value, "data")
     protocol: str = setting(
         "default",
         "`default` chooses on validation flows; `paper` chooses on the test flows, as published",

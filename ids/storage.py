@@ -2,12 +2,14 @@
 
 import json
 import platform
+import time
 import zlib
-from contextlib import suppress
-from dataclasses import dataclass, field, fields
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import safetensors.numpy
@@ -15,12 +17,12 @@ from safetensors import SafetensorError
 
 from ids.errors import InputError
 
-MODEL_FORMAT = 1
+MODEL_FORMAT = 2
 DESCRIPTION_FILE = "model.json"
 ARRAYS_FILE = "model.safetensors"
 MLFLOW_FILE = "MLmodel"
-
-Config = TypeVar("Config")
+_SAVING = ".saving-"
+_READS = 100
 
 # All that MLflow needs to load the folder and to register it.
 _MLFLOW_MODEL = f"""\
@@ -59,7 +61,7 @@ class Stored:
         header = {"format_version": MODEL_FORMAT, "checksum": zlib.crc32(arrays)}
         description = json.dumps(header | self.meta, indent=1)
         folder.parent.mkdir(parents=True, exist_ok=True)
-        with TemporaryDirectory(dir=folder.parent, prefix=".saving-") as scratch:
+        with TemporaryDirectory(dir=folder.parent, prefix=_SAVING) as scratch:
             new, old = Path(scratch, "new"), Path(scratch, "old")
             new.mkdir()
             (new / ARRAYS_FILE).write_bytes(arrays)
@@ -71,11 +73,25 @@ class Stored:
 
     @classmethod
     def read(cls, folder: Path) -> "Stored":
+        """A model of any format so far, as today's. If it is being replaced, the new one."""
+        for _ in range(_READS):
+            before = _identity(folder)
+            try:
+                return cls._read(folder)
+            except InputError:
+                saving = any(folder.resolve().parent.glob(f"{_SAVING}*"))
+                if not saving and _identity(folder) == before:
+                    raise
+            time.sleep(0.01)
+        return cls._read(folder)
+
+    @classmethod
+    def _read(cls, folder: Path) -> "Stored":
         meta = _description(folder)
-        if (version := meta.pop("format_version")) != MODEL_FORMAT:
+        if (version := meta.pop("format_version")) not in (1, MODEL_FORMAT):
             raise InputError(
-                f"{folder} has model format {version}, and this release reads {MODEL_FORMAT}: "
-                "upgrade ids-sweeps"
+                f"{folder} has model format {version}, and this release reads up to "
+                f"{MODEL_FORMAT}: upgrade ids-sweeps"
             )
         try:
             content = (folder / ARRAYS_FILE).read_bytes()
@@ -84,14 +100,48 @@ class Stored:
             raise InputError(f"{folder} is not a saved model: {error}") from error
         if zlib.crc32(content) != meta.pop("checksum", None):
             raise InputError(f"{folder} is damaged: {ARRAYS_FILE} is not the one that was saved")
-        return cls(meta, arrays)
+        with reporting_damage(folder):
+            return _from_format_1(cls(meta, arrays)) if version == 1 else cls(meta, arrays)
 
 
-def restored_settings(kind: type[Config], values: dict[str, Any]) -> Config:
-    """A saved configuration, unchecked: scoring needs no plug-in that only training called."""
-    config = object.__new__(kind)
-    vars(config).update({f.name: values.get(f.name, f.default) for f in fields(kind)})  # type: ignore[arg-type]
-    return config
+@contextmanager
+def reporting_damage(folder: Path) -> Iterator[None]:
+    """An edited description can go wrong in any way."""
+    try:
+        yield
+    except InputError:
+        raise
+    except (LookupError, TypeError, ValueError, AttributeError, RuntimeError) as error:
+        reason = " ".join(repr(error).split())[:200]
+        raise InputError(f"{folder} is damaged: {reason}") from error
+
+
+def _from_format_1(old: Stored) -> Stored:
+    meta = old.meta
+    if meta["kind"] == "replay":
+        method, threshold, space = "fn-gnn", 0.0, old.part("space")
+        scorer = Stored({key: meta[key] for key in ("seed", "tasks")}).including(
+            network=old.part("network"), buffer=old.part("buffer")
+        )
+    else:
+        method, threshold, features = "anomal-e", meta["threshold"], old.part("features")
+        about = {"kind": "columns", "width": len(features.arrays["mean"]), "encoders": 1}
+        space = Stored(about).including(**{"0": features})
+        # It had a detector for each size of file. The first is the one that its sweep scored.
+        detector = Stored(arrays=old.part("detectors").part("0").arrays)
+        scorer = Stored({"scale": meta["scale"]}).including(
+            encoder=old.part("encoder"), detector=detector
+        )
+    config = {"method": method} | meta["config"]
+    described = {"threshold": threshold, "config": config, "origin": meta.get("origin", {})}
+    return Stored(described).including(space=space, scorer=scorer)
+
+
+def _identity(folder: Path) -> tuple[int, int] | None:
+    with suppress(OSError):
+        status = folder.stat()
+        return status.st_ino, status.st_ctime_ns
+    return None
 
 
 def refuse_non_model(folder: Path) -> None:

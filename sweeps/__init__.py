@@ -8,11 +8,11 @@ if TYPE_CHECKING:
     from ids.flows.simulate import Traffic as Traffic
     from ids.models import Model as Model
     from ids.models import load_model as load_model
+    from sweeps.api import load_results as load_results
     from sweeps.api import read_flows as read_flows
     from sweeps.api import run_sweep as run_sweep
+    from sweeps.api import show_results as show_results
     from sweeps.api import train as train
-    from sweeps.loading import load_results as load_results
-    from sweeps.terminal import show_results as show_results
 
 # Imported on first use, so that `sweeps --help` is instant.
 _MODULE_OF = {
@@ -20,10 +20,10 @@ _MODULE_OF = {
     "Model": "ids.models",
     "Traffic": "ids.flows.simulate",
     "load_model": "ids.models",
-    "load_results": "sweeps.loading",
+    "load_results": "sweeps.api",
     "read_flows": "sweeps.api",
     "run_sweep": "sweeps.api",
-    "show_results": "sweeps.terminal",
+    "show_results": "sweeps.api",
     "train": "sweeps.api",
 }
 __all__ = list(_MODULE_OF)

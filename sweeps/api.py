@@ -1,23 +1,28 @@
 """The commands as Python functions. Keyword arguments are the settings of `--set`."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
-from pkgutil import resolve_name
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from ids.errors import InputError, unknown
+from ids import training
+from ids.errors import InputError
 from ids.flows import read
 from ids.flows.options import ReadOptions
 from ids.flows.table import FlowTable
+from ids.method import method_named
 from ids.models import Model
-from sweeps.options import options_from, refuse_unknown, setting_keys
-from sweeps.results import Results
-from sweeps.spec import Spec
-from sweeps.studies.contrastive import CONTRASTIVE
-from sweeps.studies.replay import REPLAY
+from ids.origin import origin_of
+from sweeps.analysis.results import Results
+from sweeps.methods import report_of
+from sweeps.spec.options import options_from, refuse_unknown, setting_keys
+from sweeps.spec.spec import Spec
+from sweeps.spec.study import STUDIES
 
-_METHODS = {"contrastive": CONTRASTIVE, "replay": REPLAY}
+if TYPE_CHECKING:
+    import pandas as pd
+
+_KINDS = {"contrastive": "anomal-e", "replay": "fn-gnn"}  # `train` takes a method by its kind too
 
 
 def read_flows(data: read.Data, sample: float = 1.0, **options: str) -> FlowTable:
@@ -34,17 +39,18 @@ def train(
     **settings: Any,
 ) -> Model:
     """One configuration at one seed, in this process. Its scores are in `origin["metrics"]`."""
-    if method not in _METHODS:
-        raise unknown("method", method, _METHODS)
-    chosen = _METHODS[method]
+    method = _KINDS.get(method, method)
+    chosen = method_named(method)
+    _check_device(str(device))
     if any(isinstance(each, list | tuple) for each in data):
         raise InputError("give each dataset as an argument of its own: train(*datasets, ...)")
     if len(data) != 1 and not chosen.in_sequence:
         raise InputError(f"the {method} method trains on one dataset, not {len(data)}")
-    keys = [key for key in setting_keys(chosen.config, ReadOptions) if key != chosen.control_key]
+    controls = {study.control_key for study in STUDIES.values()}
+    keys = [key for key in setting_keys(chosen.settings, ReadOptions) if key not in controls]
     refuse_unknown(settings, keys)
-    values = {key: [value] for key, value in settings.items()}
-    config, reading = options_from(chosen.config, values), options_from(ReadOptions, values)
+    values = {key: [value] for key, value in (settings | {"method": method}).items()}
+    config, reading = options_from(chosen.settings, values), options_from(ReadOptions, values)
     if config.sample < 1 and any(isinstance(each, FlowTable) for each in data):
         raise InputError("flows are sampled as they are read: give `sample` to read_flows")
     tables = [
@@ -53,16 +59,13 @@ def train(
         else read.read_flows(each, reading, sample=config.sample, sample_seed=config.split_seed)
         for each in data
     ]
-    prepared = chosen.prepare(tables, config)
-    (result,) = resolve_name(chosen.trainer)(prepared, config, [seed], device, keep_model=True)
-    if result.failure:
+    (result,) = training.train(chosen.prepare(tables, config), config, [seed], device)
+    if result.with_model is None:
         raise InputError(f"training {result.failure}")
-    origin = {
-        "dataset": " then ".join(table.name for table in tables),
-        "simulated": any(table.simulated for table in tables),
-        "reading": asdict(reading),
-        **{key: getattr(result, key) for key in ("seed", "metrics", "details")},
-    }
+    result = result.with_model()
+    assert result.model is not None
+    dataset = " then ".join(table.name for table in tables)
+    origin = origin_of(result, dataset, any(table.simulated for table in tables), asdict(reading))
     return replace(Model.of(result.model), origin=origin)
 
 
@@ -81,3 +84,34 @@ def run_sweep(
 
     spec = Spec.asked(study, data, preset, settings, plugins)
     return sweep.run_sweep(spec, out, address, tracking_uri)
+
+
+def show_results(sweep: Results) -> None:
+    """Prints what `sweeps run` ends with."""
+    from sweeps.report.terminal import show
+
+    show(report_of(sweep))
+
+
+def load_results(
+    *sweeps: str | Path, tracking_uri: str | None = None, by: str | Sequence[str] = ()
+) -> "pd.DataFrame":
+    """The rows of results.csv after `sweep` and `study`, or with `by` each group's means.
+
+    `sweeps` are folders or, given a `tracking_uri`, names in MLflow. None is all of MLflow's.
+    """
+    from sweeps.tracking import loading
+
+    return loading.load_results(*sweeps, tracking_uri=tracking_uri, by=by)
+
+
+def _check_device(device: str) -> None:
+    import torch
+
+    kind, _, number = device.partition(":")
+    if kind not in ("cpu", "cuda") or not (number or "0").isdigit():
+        raise InputError(f"device must be cpu or cuda, not {device!r}")
+    if kind == "cuda" and (
+        not torch.cuda.is_available() or int(number or 0) >= torch.cuda.device_count()
+    ):
+        raise InputError(f"device={device} is set, but PyTorch finds no such GPU on this machine")

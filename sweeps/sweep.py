@@ -3,25 +3,25 @@
 import errno
 import signal
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import partial
 from pathlib import Path
 
+from sweeps.analysis.naming import namer
+from sweeps.analysis.results import Results
 from sweeps.console import TimeLeft, progress_bar, say
-from sweeps.inputs import Inputs, data_key
-from sweeps.jobs import how_to_fetch, in_job
-from sweeps.journal import Journal
-from sweeps.mirror import MirroredFolder
-from sweeps.naming import namer
-from sweeps.plan import Planner, Trial
-from sweeps.ray_session import ray_session
-from sweeps.report import write_report
-from sweeps.results import Results
-from sweeps.schedule import Schedule, Task
-from sweeps.spec import Spec
-from sweeps.tracking import Tracker
-from sweeps.winners import winner_tasks
+from sweeps.execution import in_process
+from sweeps.execution.inputs import Inputs
+from sweeps.execution.ray_session import ray_session
+from sweeps.methods import report_of
+from sweeps.planning.schedule import Schedule
+from sweeps.report.writing import write_report
+from sweeps.spec.spec import Spec
+from sweeps.store.journal import Journal
+from sweeps.store.locations import how_to_fetch, in_job
+from sweeps.store.s3 import S3Folder
+from sweeps.tracking.tracker import Tracker
+from sweeps.winners import Winners
 
 _RESUMES = "Finished results are kept, and the same command resumes the sweep"
 
@@ -48,7 +48,7 @@ def run_sweep(
         if error.errno in (errno.ENOSPC, errno.EDQUOT):
             raise OSError(f"the disk of {folder.path} is full. {_RESUMES}") from error
         raise
-    if isinstance(folder, MirroredFolder):
+    if isinstance(folder, S3Folder):
         say(f"The results are in {folder.place}. To fetch them: aws s3 sync {folder.place} DIR")
     elif in_job():
         say(how_to_fetch(folder.path))
@@ -60,89 +60,54 @@ def _run_claimed(inputs: Inputs, tracking_uri: str | None) -> Results:
     folder.write_profiles(inputs.profiles)
     planner = inputs.planner(Journal(folder.journal_file))
     tracker = Tracker(tracking_uri, folder, planner)
-    leader = _Leader(planner)
-
-    def on_trial_done(trial: Trial) -> None:
-        tracker.add(trial)
-        leader.add(trial)
-
-    last_tasks = partial(winner_tasks, inputs.resolved, folder)
-    schedule = Schedule(planner, folder, last_tasks, on_trial_done)
+    winners = Winners(planner, folder, tracker.add)
+    schedule = Schedule(planner, folder, winners)
     try:
         schedule.refill()
-        resumed = f", {schedule.resumed:,} results already there" * bool(schedule.resumed)
+        resumed = f", {schedule.resumed:,} results already there" if schedule.resumed else ""
         say(f"{inputs.resolved.study.name} in {folder.place}{resumed}")
         if not schedule.finished:
-            _execute(schedule, inputs, leader)
+            _execute(schedule, inputs, winners)
     finally:
-        results = Results.read(folder)
+        report = report_of(Results.read(folder))
         try:
-            write_report(results)
+            write_report(report)
         finally:
-            tracker.close(results, schedule.finished)
-    for lost in schedule.lost_models:
+            tracker.close(report, schedule.finished)
+    for lost in winners.lost:
         say(f"the winner could not be saved for {lost}")
-    return results
+    return report.results
 
 
-def _execute(schedule: Schedule, inputs: Inputs, leader: "_Leader") -> None:
-    resolved, needs, options = inputs.resolved, inputs.needs, inputs.resolved.options
-    # Ray installs a handler of its own, which exits without a word.
+def _execute(schedule: Schedule, inputs: Inputs, winners: Winners) -> None:
+    options = inputs.resolved.options
+    if options.executor == "in-process":
+        with _progress(schedule, inputs, winners) as on_step:
+            in_process.execute(schedule, inputs, on_step)
+        return
     with (
-        ray_session(inputs.address, options, needs) as (hardware, scratch),
-        _sigterm_as_interrupt(),
+        ray_session(inputs.address, options, inputs.needs) as (hardware, scratch),
+        _sigterm_as_interrupt(),  # Ray installs a handler of its own, which exits without a word
+        _progress(schedule, inputs, winners) as on_step,
     ):
-        import ray
+        from sweeps.execution import tune_runner  # Ray reads its environment as it is imported
 
-        from sweeps.runner import Runner
-        from sweeps.shelf import SharedShelf
-        from sweeps.worker import Order
-
-        share = hardware.share(options, needs)
-        stored = {key: ray.put(inputs.prepared.pop(key)) for key in list(inputs.prepared)}
-
-        shelf = SharedShelf.open(hardware.shelf_bytes, options.seeds)
-
-        def order_for(task: Task) -> Order:
-            key = data_key(task.job.trial.dataset, task.job.config)
-            return Order(
-                resolved.study.method.trainer,
-                resolved.plugins,
-                inputs.code,
-                stored[key],
-                task.job.config,
-                task.seeds,
-                share.times(task.share_factor),
-                shelf.part(key),
-                keep_model=bool(task.on_model),
-            )
-
-        time_left = TimeLeft()
-        with progress_bar() as show:
-
-            def on_step() -> None:
-                done, total = schedule.resumed + schedule.done, schedule.resumed + schedule.planned
-                left = time_left(schedule.done, schedule.planned)
-                show(done, total, f"{done:,}/{total:,} results, {left}{leader.line}")
-
-            slots = hardware.slots(options, share)
-            Runner(schedule, order_for).run(on_step, scratch, slots, options.workers)
+        tune_runner.execute(schedule, inputs, on_step, hardware, scratch)
 
 
-class _Leader:
-    """The best candidate so far, for the progress bar."""
+@contextmanager
+def _progress(schedule: Schedule, inputs: Inputs, winners: Winners) -> Iterator[Callable[[], None]]:
+    time_left, name = TimeLeft(), namer(inputs.resolved.study, inputs.resolved.spec)
 
-    def __init__(self, planner: Planner) -> None:
-        self._planner = planner
-        self._name = namer(planner.resolved.study, planner.resolved.spec)
-        self._best = -1.0
-        self.line = ""
+    def on_step() -> None:
+        done, total = schedule.resumed + schedule.done, schedule.resumed + schedule.planned
+        line = f"{done:,}/{total:,} results, {time_left(schedule.done, schedule.planned)}"
+        for score, trial in list(winners.leaders.values())[-1:]:
+            line += f"; best so far: {name(trial)}, validation F1 {score:.3f}"
+        show(done, total, line)
 
-    def add(self, trial: Trial) -> None:
-        scores = [record.metrics.get("val_f1", 0) for record in self._planner.records(trial)]
-        if trial.role == "candidate" and (mean := sum(scores) / len(scores)) > self._best:
-            self._best = mean
-            self.line = f"; best so far: {self._name(trial)}, validation F1 {mean:.3f}"
+    with progress_bar() as show:
+        yield on_step
 
 
 @contextmanager

@@ -1,51 +1,103 @@
-"""`best/`: each dataset's winner at its best seed.
+"""`best/`: each dataset's winner at its best seed, with the very weights that were scored.
 
-Training is repeatable, so no weights are kept while a sweep runs: the winner is trained once more.
+A worker sends back the model of a trial that leads as it ends. If the winner's is not to be had,
+as after a narrower command, its seed runs again, and the journal then takes that run's scores.
 """
 
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import asdict, replace
-from functools import partial
 
-from ids.results import Result
-from sweeps.folder import SweepFolder
-from sweeps.plan import Job, Trial
-from sweeps.resolve import Resolved
-from sweeps.results import Results
-from sweeps.schedule import Task
+from ids.errors import InputError
+from ids.origin import origin_of
+from ids.results import CHOSEN_ON, Result
+from ids.storage import Stored
+from sweeps.analysis.results import Results
+from sweeps.planning.planner import Planner
+from sweeps.planning.schedule import Task
+from sweeps.store.folder import SweepFolder
+from sweeps.store.trials import Trial
 
-
-def winner_tasks(resolved: Resolved, folder: SweepFolder) -> list[Task]:
-    """A task for each winner that is not saved yet."""
-    results, tasks = Results.read(folder), []
-    for dataset in results.datasets:
-        if (trial := results.winner(dataset)) is None:
-            continue
-        rows = results.rows[results.rows["trial"] == trial.key]
-        seed = int(rows["seed"][rows["val_f1"].idxmax()])
-        if results.saved_origin(dataset).get("seed") != seed:
-            used = {key: value for key, value in trial.settings.items() if value is not None}
-            # What it does not read keeps a value that its data was prepared under.
-            job = Job(trial, replace(next(resolved.configs()), **used))
-            save = partial(_save, resolved, folder, trial, results.simulated(dataset))
-            tasks.append(Task(job, (seed,), on_model=save))
-    return tasks
+_ROUNDING = 1e-12  # of a mean; within it the earlier trial wins
 
 
-def _save(
-    resolved: Resolved, folder: SweepFolder, trial: Trial, simulated: bool, result: Result
-) -> None:
-    assert result.model is not None
-    origin = {
-        "study": resolved.study.name,
-        "dataset": trial.dataset,
-        "simulated": simulated,
-        "trial": trial.key,
-        "seed": result.seed,
-        "metrics": result.metrics,
-        "details": result.details,
-        "reading": asdict(resolved.reading),
-        "plugins": [plugin.name for plugin in resolved.plugins],
-    }
-    replace(result.model, meta=result.model.meta | {"origin": origin}).write(
-        folder.best(trial.dataset)
-    )
+class Winners:
+    def __init__(
+        self, planner: Planner, folder: SweepFolder, on_trial_done: Callable[[Trial], None]
+    ) -> None:
+        self._planner, self._folder, self._on_trial_done = planner, folder, on_trial_done
+        self._candidates: dict[str, Trial] = {}  # that ran all their seeds, by key
+        self._order: dict[str, int] = {}  # in which trials began
+        self.leaders: dict[str, tuple[float, Trial]] = {}  # by dataset
+        self._run_again: dict[tuple[str, int], Stored | None] = {}
+        self.lost: list[str] = []  # why a model could not be stored
+
+    def to_win(self, task: Task) -> float:
+        trial = task.trial
+        self._order.setdefault(trial.key, len(self._order))
+        if trial.role != "candidate" or trial.racing:
+            return float("inf")
+        if trial.dataset not in self.leaders or (trial.key, task.seeds[0]) in self._run_again:
+            return -float("inf")
+        others = (r for r in self._planner.records(trial) if r.seed not in task.seeds)
+        so_far = sum(record.metrics.get(CHOSEN_ON, -float("inf")) for record in others)
+        return (self.leaders[trial.dataset][0] - _ROUNDING) * len(trial.seeds) - so_far
+
+    def trial_done(self, trial: Trial) -> None:
+        self._on_trial_done(trial)
+        place = self._order.setdefault(trial.key, -1)
+        if (
+            trial.role != "candidate"
+            or trial.racing
+            or (score := self._planner.score(trial)) is None
+        ):
+            return
+        self._candidates[trial.key] = trial
+        best, leader = self.leaders.get(trial.dataset, (-float("inf"), trial))
+        earlier = place < self._order[leader.key]
+        if score > best + (-_ROUNDING if earlier else _ROUNDING):
+            self.leaders[trial.dataset] = score, trial
+
+    def keep(self, trial: Trial, result: Result) -> None:
+        again = (trial.key, result.seed) in self._run_again
+        if result.model is None:
+            if again:
+                self.lost.append(f"{trial.dataset}: {result.failure}")
+            return
+        resolved = self._planner.resolved
+        origin = origin_of(
+            result,
+            trial.dataset,
+            any(profile["simulated"] for profile in self._folder.profiles()[trial.dataset]),
+            asdict(resolved.reading),
+            study=resolved.study.name,
+            trial=trial.key,
+            plugins=[plugin.name for plugin in resolved.plugins],
+        )
+        model = replace(result.model, meta=result.model.meta | {"origin": origin})
+        if again:
+            self._run_again[trial.key, result.seed] = model
+        elif self.leaders.get(trial.dataset, (0, None))[1] == trial:
+            model.write(self._folder.best(trial.dataset))
+
+    def last_tasks(self) -> list[Task]:
+        """Puts each winner in its place, or asks for its seed to be run again."""
+        results, tasks = Results.read(self._folder), []
+        for dataset in results.datasets:
+            if (winner := results.winner(dataset)) is None or results.saved_origin(dataset):
+                continue
+            seed = results.best_seed(winner)
+            if model := self._run_again.get((winner.key, seed)) or _saved_earlier(results, dataset):
+                model.write(self._folder.best(dataset))
+            elif (winner.key, seed) not in self._run_again:
+                self._run_again[winner.key, seed] = None
+                tasks.append(Task(self._candidates[winner.key], (seed,)))
+        return tasks
+
+
+def _saved_earlier(results: Results, dataset: str) -> Stored | None:
+    for folder in results.folder.saved_models(dataset):
+        with suppress(InputError):
+            if results.is_winners((model := Stored.read(folder)).meta.get("origin", {}), dataset):
+                return model
+    return None

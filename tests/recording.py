@@ -5,10 +5,8 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
 
-def dense_parts(result):
-    for leaf in tree_leaves(result):
-        if isinstance(leaf, torch.Tensor):
-            yield from (leaf._indices(), leaf._values()) if leaf.is_sparse else (leaf,)
+def tensors_in(result):
+    return [leaf for leaf in tree_leaves(result) if isinstance(leaf, torch.Tensor)]
 
 
 class Recording(TorchDispatchMode):
@@ -30,7 +28,7 @@ class Recording(TorchDispatchMode):
             return
         for operation, args, kwargs, result in self.calls:
             fresh = operation(*args, **kwargs)
-            for old, new in zip(dense_parts(result), dense_parts(fresh), strict=True):
+            for old, new in zip(tensors_in(result), tensors_in(fresh), strict=True):
                 if old.data_ptr() != new.data_ptr():
                     old.copy_(new)
 

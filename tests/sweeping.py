@@ -3,18 +3,18 @@
 import os
 import subprocess
 import sys
+from contextlib import nullcontext
 from pathlib import Path
-from pkgutil import resolve_name
 from unittest.mock import patch
 
 import pandas as pd
 import pytest
 
-from sweeps import mlflow_store, sweep
-from sweeps.folder import SweepFolder
-from sweeps.inputs import data_key
-from sweeps.spec import Spec
-from sweeps.tracking import PARENT_TAG, SWEEP_TAG, TRIAL_TAG, search_all
+import sweeps
+from sweeps import sweep
+from sweeps.store.folder import SweepFolder
+from sweeps.tracking import mlflow_store
+from sweeps.tracking.tracker import PARENT_TAG, SWEEP_TAG, TRIAL_TAG, search_all
 
 PROJECT = Path(__file__).parents[1]
 COMMAND = [sys.executable, "-m", "sweeps"]
@@ -36,14 +36,9 @@ def run_command(folder, *arguments):
 
 def run_without_ray(out, study, *data, tracking_uri=None, preset=None, plugins=(), **settings):
     """A whole sweep whose tasks run here, in turn. It is tracked only if a URI is given."""
-    fields = {"study": study, "data": data, "preset": preset, "plugins": plugins, "set": settings}
-    with (
-        patch.object(sweep, "_execute", _execute_here),
-        patch.object(
-            sweep, "Tracker", **({"new": sweep.Tracker} if tracking_uri is not None else {})
-        ),
-    ):
-        return sweep.run_sweep(Spec.of(fields), out, tracking_uri=tracking_uri)
+    given = {"out": out, "preset": preset, "plugins": plugins, "tracking_uri": tracking_uri}
+    with patch.object(sweep, "Tracker") if tracking_uri is None else nullcontext():
+        return sweeps.run_sweep(study, *data, **given, **{"executor": "in-process"} | settings)
 
 
 def assert_one_run_a_trial(tracking_uri, folder):
@@ -63,12 +58,3 @@ def assert_one_run_a_trial(tracking_uri, folder):
     means = pd.read_csv(folder.path / "results.csv").groupby("trial")["f1"].mean()
     for run in runs:
         assert run.data.metrics["f1"] == pytest.approx(means[run.data.tags[TRIAL_TAG]])
-
-
-def _execute_here(schedule, inputs, *_):
-    train = resolve_name(inputs.resolved.study.method.trainer)
-    while task := schedule.next_task():
-        data = inputs.prepared[data_key(task.job.trial.dataset, task.job.config)]
-        for result in train(data, task.job.config, task.seeds, keep_model=bool(task.on_model)):
-            schedule.record(task, result, "cpu")
-        schedule.end(task, ())

@@ -7,12 +7,12 @@ from functools import cache
 import numpy as np
 
 from ids.continual.config import ReplayConfig
-from ids.continual.data import Task
+from ids.continual.fast import FastFNGNN
 from ids.continual.graph import Device, FlowGraph
 from ids.continual.influence import influence_on_validation
-from ids.continual.network import FNGNN
 from ids.continual.nodes import Nodes
 from ids.continual.samplers import Candidates, select
+from ids.dataset import Dataset
 from ids.seeding import derive_seed
 
 
@@ -45,7 +45,9 @@ class Memory:
         )
 
     def shrunk(self, count: int) -> "Memory":
-        rows = np.concatenate([rows[:share] for rows, share in _by_label(self.attack, count)])
+        rows = np.concatenate(
+            [rows[:share] for rows, share in _by_label(~self.attack, self.attack, count)]
+        )
         return Memory(**{name: array[rows] for name, array in self.arrays().items()})
 
 
@@ -72,25 +74,33 @@ def bytes_held(buffer: Buffer) -> int:
 
 
 def remember(
-    buffer: Buffer, task: Task, network: FNGNN, config: ReplayConfig, seed: int, device: Device
+    buffer: Buffer,
+    task: Dataset,
+    network: FastFNGNN,
+    config: ReplayConfig,
+    seed: int,
+    device: Device,
 ) -> Buffer:
     """The buffer once `task` has ended: older tasks make room for its share."""
     if not config.capacity:
         return ()
+    nodes, labels = Nodes.of(task.training.flows), task.training.labels
     rng = np.random.default_rng(derive_seed("buffer", seed, len(buffer)))
     cost = 1 + config.neighbours * (config.kept_context == "neighbours")
-    *old_shares, share = fair_shares(config.capacity // cost, [*map(len, buffer), len(task.train)])
+    *old_shares, share = fair_shares(
+        config.capacity // cost, [*map(len, buffer), int(labels.known.sum())]
+    )
     older = (memory.shrunk(count) for memory, count in zip(buffer, old_shares, strict=True))
 
-    graph = FlowGraph(task.train, config.edges, device)
+    graph = FlowGraph(nodes, config.edges, device)
     logits, embeddings = network.logits(graph), network.embeddings(graph)
     influence = cache(lambda: influence_on_validation(network, task, embeddings, config, device))
     chosen = [np.empty(0, np.int64)]
-    for attack, (rows, count) in enumerate(_by_label(task.train_attack, share)):
+    for attack, (rows, count) in enumerate(_by_label(labels.benign, labels.attack, share)):
         if count:
             candidates = Candidates(
                 embeddings[rows],
-                embeddings[task.train_attack != attack],
+                embeddings[labels.benign if attack else labels.attack],
                 logits[rows],
                 bool(attack),
                 lambda rows=rows: influence()[rows],  # type: ignore[misc]
@@ -98,18 +108,17 @@ def remember(
             chosen.append(rows[select(config.sampler, candidates, count, rng)])
     rows = np.concatenate(chosen)
 
-    nodes = task.train
     ends = (nodes.source[rows], nodes.destination[rows])
     if config.kept_context != "none":
         ends = (np.arange(len(rows), dtype=np.int32),) * 2
     context = _context(nodes, graph, rows, config, rng)
-    kept = Memory(nodes.features[rows], task.train_attack[rows], logits[rows], *ends, *context)
+    kept = Memory(nodes.features[rows], labels.attack[rows], logits[rows], *ends, *context)
     return (*older, kept)
 
 
-def _by_label(attack: np.ndarray, count: int) -> list[tuple[np.ndarray, int]]:
+def _by_label(benign: np.ndarray, attack: np.ndarray, count: int) -> list[tuple[np.ndarray, int]]:
     """The benign rows and the attack rows, each with its share of `count`."""
-    rows = [np.flatnonzero(~attack), np.flatnonzero(attack)]
+    rows = [np.flatnonzero(benign), np.flatnonzero(attack)]
     return list(zip(rows, fair_shares(count, [len(part) for part in rows]), strict=True))
 
 
@@ -123,11 +132,8 @@ def _context(
     places = config.neighbours if config.kept_context == "neighbours" else 0
     context = np.zeros((len(rows), places, nodes.features.shape[1]), np.float32)
     stands_for = np.zeros((len(rows), places), np.float32)
-    keys = nodes.keys(config.edges)
     for index, row in enumerate(rows if places else ()):
-        joined = np.logical_or.reduce([key == key[row] for key in keys])
-        joined[row] = False
-        neighbours = np.flatnonzero(joined)
+        neighbours = nodes.neighbours(row, config.edges)
         if taken := min(places, len(neighbours)):
             context[index, :taken] = nodes.features[rng.choice(neighbours, taken, replace=False)]
             stands_for[index, :taken] = len(neighbours) / taken

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from ids.continual.alpha import alpha_policy
 from ids.continual.samplers import SAMPLERS
-from ids.settings import Settings, between, one_of, setting
+from ids.settings import Settings, any_value, between, one_of, setting
 
 STRATEGIES = ("replay", "finetune", "joint")
 EDGE_RULES = ("source", "destination", "either", "none")
@@ -14,6 +14,7 @@ BUFFER_SETTINGS = ("buffer", "sampler", "context", "neighbours", "alpha", "disti
 
 @dataclass(frozen=True)
 class ReplayConfig(Settings):
+    method: str = setting("fn-gnn", "the method's registered name", any_value, "data")
     strategy: str = setting(
         "replay",
         "`replay`, or a bound: `finetune` keeps nothing of old tasks, `joint` keeps everything",

@@ -6,69 +6,23 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ids.continual.config import ReplayConfig
-from ids.continual.nodes import Nodes
-from ids.continual.space import FeatureSpace
+from ids.dataset import Dataset
 from ids.errors import InputError
+from ids.flows.space import FeatureSpace
 from ids.flows.split import Split, split_flows
 from ids.flows.table import FlowTable
 from ids.seeding import derive_seed
 
 
-@dataclass(frozen=True)
-class Task:
-    """Training and held-out flows form separate graphs."""
-
-    name: str
-    train: Nodes
-    train_attack: np.ndarray  # [train], bool
-    held_out: Nodes
-    attack: np.ndarray  # [held out], bool, as are the next two
-    validation: np.ndarray
-    test: np.ndarray
-    classes: np.ndarray  # [held out], into `class_names`
-    class_names: tuple[str, ...]
-
-    @classmethod
-    def of(cls, table: FlowTable, split: Split, space: FeatureSpace) -> "Task":
-        train, held_out = table.take(split.train), table.take(split.held_out)
-        labels = held_out.require_labels()
-        return cls(
-            table.name,
-            Nodes.of(train, space.transform(train)),
-            train.require_labels().attack,
-            Nodes.of(held_out, space.transform(held_out)),
-            labels.attack,
-            split.validation,
-            split.test,
-            np.asarray(labels.classes.codes),
-            tuple(map(str, labels.classes.categories)),
-        )
-
-
-@dataclass(frozen=True, eq=False)  # compared by identity, which keys the first task's cache
+@dataclass(frozen=True, eq=False)
 class Tasks:
-    tasks: tuple[Task, ...]
-    space: FeatureSpace
+    # Whole datasets, since the `influence` sampler reads each task's validation flows.
+    training: tuple[Dataset, ...]
     missing_hosts: str | None  # why flows cannot be joined by address
 
-    def check(self, config: ReplayConfig) -> None:
-        """Refuses a trial that these data cannot run."""
-        if self.missing_hosts and config.edges != "none":
-            raise InputError(f"{self.missing_hosts} (edges=none does without addresses)")
-
-    def seeds_at_once(self, config: ReplayConfig) -> int:
-        """Each seed has its own buffer, and so its own graph."""
-        return 1
-
-    def trial_bytes(self, config: ReplayConfig) -> int:
-        """Rough peak memory of one trial, beyond the data themselves."""
-        sizes = [len(task.train) for task in self.tasks]
-        trained = sum(sizes) if config.strategy == "joint" else max(sizes)
-        held_out = sum(len(task.held_out) for task in self.tasks)
-        inputs = 2 * self.space.width + 8
-        # Under the last two rules a group may be a single flow, so the GCN is as large as the rest.
-        layers = 6 if config.edges in ("source", "destination") else 10
-        return 4 * (trained * (3 * inputs + layers * config.width) + held_out * inputs)
+    @property
+    def space(self) -> FeatureSpace:
+        return self.training[-1].training.space
 
 
 def prepare(tables: Sequence[FlowTable], config: ReplayConfig) -> Tasks:
@@ -82,17 +36,23 @@ def prepare(tables: Sequence[FlowTable], config: ReplayConfig) -> Tasks:
     tasks, missing_hosts = [], None
     for table, split in zip(tables, splits, strict=True):
         space = space.extended(table, split.train, config.split_seed)
-        tasks.append(Task.of(table, split, space))
+        tasks.append(Dataset.of(table, split, space))
         try:
             table.require_hosts()
         except InputError as error:
             missing_hosts = str(error)
-    return Tasks(tuple(tasks), space, missing_hosts)
+    return Tasks(tuple(tasks), missing_hosts)
 
 
 def split_task(table: FlowTable, config: ReplayConfig) -> Split:
-    table.require_labels()
-    return split_flows(table, config, 0.8 if config.protocol == "paper" else 0.7)
+    known = table.require_labels().known
+    split = split_flows(table, config, 0.8 if config.protocol == "paper" else 0.7)
+    parts = (split.train, split.held_out[split.validation], split.held_out[split.test])
+    if not all(known[rows].any() for rows in parts):
+        raise InputError(
+            f"{table.name} has {known.sum():,} labelled flows: too few to train, validate and test"
+        )
+    return split
 
 
 def _cut(tables: Sequence[FlowTable], config: ReplayConfig) -> Sequence[FlowTable]:
@@ -121,7 +81,7 @@ def _by_time(table: FlowTable, config: ReplayConfig) -> list[tuple[str, np.ndarr
 
 
 def _by_class(table: FlowTable, config: ReplayConfig) -> list[tuple[str, np.ndarray]]:
-    """Attack classes are dealt out, commonest first. Benign flows are shared out by chance."""
+    """Attack classes are dealt out, commonest first. The others are shared out by chance."""
     labels = table.require_labels()
     counts = np.bincount(labels.classes.codes[labels.attack])
     commonest = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]

@@ -12,6 +12,7 @@ from torch import Tensor
 from torch.nn.functional import embedding_bag
 
 from ids.continual.nodes import Nodes
+from ids.flows.encoded import Flows
 
 Device = torch.device | str
 
@@ -71,3 +72,8 @@ class FlowGraph:
             for clique in self._cliques
         )
         return source + destination - totals
+
+
+def graph_of(flows: Flows, edges: str, device: Device = "cpu") -> FlowGraph:
+    """Built once for flows that are scored again and again."""
+    return flows.derived((edges, str(device)), lambda: FlowGraph(Nodes.of(flows), edges, device))

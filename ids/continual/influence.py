@@ -8,24 +8,26 @@ import numpy as np
 from scipy.special import expit
 
 from ids.continual.config import ReplayConfig
-from ids.continual.data import Task
-from ids.continual.graph import Device, FlowGraph
-from ids.continual.network import FNGNN
+from ids.continual.fast import FastFNGNN
+from ids.continual.graph import Device, graph_of
+from ids.dataset import Dataset
 
 DAMPING = 0.01  # separable labels leave the Hessian nearly singular
 
 
 def influence_on_validation(
-    network: FNGNN, task: Task, embeddings: np.ndarray, config: ReplayConfig, device: Device
+    network: FastFNGNN, task: Dataset, embeddings: np.ndarray, config: ReplayConfig, device: Device
 ) -> np.ndarray:
     """[training flows]: the estimated rise in validation loss, were each left out."""
-    held_out = network.embeddings(FlowGraph(task.held_out, config.edges, device))
-    weights = network.weights()
-    return leave_one_out(
+    held_out, labels, weights = task.held_out, task.training.labels, network.weights()
+    judged = network.embeddings(graph_of(held_out.flows, config.edges, device))
+    validation, influence = held_out.validation & held_out.labels.known, np.zeros(len(embeddings))
+    influence[labels.known] = leave_one_out(
         np.append(weights["head"], weights["head_bias"]),
-        (embeddings, task.train_attack),
-        (held_out[task.validation], task.attack[task.validation]),
+        (embeddings[labels.known], labels.attack[labels.known]),
+        (judged[validation], held_out.labels.attack[validation]),
     )
+    return influence
 
 
 def leave_one_out(

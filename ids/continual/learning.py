@@ -12,10 +12,10 @@ from ids.adam import FusedAdam
 from ids.continual.alpha import Epoch, alpha_policy, proportional
 from ids.continual.buffer import Memory
 from ids.continual.config import ReplayConfig
-from ids.continual.data import Task
+from ids.continual.fast import FastFNGNN
 from ids.continual.graph import Device, FlowGraph
-from ids.continual.network import FNGNN
-from ids.continual.nodes import disjoint_union
+from ids.continual.nodes import Nodes, disjoint_union
+from ids.dataset import Dataset
 from ids.errors import Diverged, InputError
 
 
@@ -32,7 +32,7 @@ class Objective:
     """
 
     def __init__(
-        self, task: Task, past: Sequence[Memory | Task], config: ReplayConfig, device: Device
+        self, task: Dataset, past: Sequence[Memory | Dataset], config: ReplayConfig, device: Device
     ) -> None:
         joint = config.strategy == "joint"
         self.policy = proportional if joint else alpha_policy(config.alpha)
@@ -40,16 +40,19 @@ class Objective:
 
         parts, columns = [], []
         for index, part in enumerate((task, *past)):
-            if isinstance(part, Task):
-                nodes, attack, logits = part.train, part.train_attack, 0 * part.train_attack
+            if isinstance(part, Dataset):
+                nodes, labels = Nodes.of(part.training.flows), part.training.labels
+                known, attack, logits = labels.known, labels.attack, np.zeros(len(nodes))
             else:
                 nodes, attack, logits = part.nodes(), part.attack, part.logits
+                known = np.ones(len(part), bool)
             if len(nodes):
-                is_new = np.full(len(attack), index == 0)
-                labelled = np.stack([is_new, ~is_new, attack, logits], dtype=np.float32)
+                sides = [known & (index == 0), known & (index > 0)]
+                labelled = np.stack([*sides, attack, logits], dtype=np.float32)
                 parts.append(nodes)
                 columns.append(np.pad(labelled, ((0, 0), (0, len(nodes) - len(attack)))))
-        table = np.hstack(columns)  # context nodes are neither new nor buffered: they have no loss
+        # Unlabelled flows and context nodes are neither new nor buffered: they have no loss.
+        table = np.hstack(columns)
         new_flows, buffered_flows = np.count_nonzero(table[:2], axis=1).tolist()
         table[:2] /= [[new_flows], [max(buffered_flows, 1)]]
 
@@ -58,7 +61,7 @@ class Objective:
         on_device = torch.tensor(table, device=device)
         self.mean_by_side, self.attack, self.stored_logits = on_device[:2], *on_device[2:]
 
-    def __call__(self, network: FNGNN, progress: float) -> tuple[Tensor, Tensor | float]:
+    def __call__(self, network: FastFNGNN, progress: float) -> tuple[Tensor, Tensor | float]:
         """The loss, and the α in it."""
         logits = network(self.graph)
         by_flow = binary_cross_entropy_with_logits(logits, self.attack, reduction="none")
@@ -73,7 +76,11 @@ class Objective:
 
 
 def learn(
-    network: FNGNN, task: Task, past: Sequence[Memory | Task], config: ReplayConfig, device: Device
+    network: FastFNGNN,
+    task: Dataset,
+    past: Sequence[Memory | Dataset],
+    config: ReplayConfig,
+    device: Device,
 ) -> History:
     """Trains `network` in place, full batch, with an optimiser that starts afresh."""
     objective = Objective(task, past, config, device)

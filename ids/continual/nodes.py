@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ids.flows.table import FlowTable, Hosts
+from ids.flows.encoded import Flows
 
 
 @dataclass(frozen=True)
@@ -16,23 +16,26 @@ class Nodes:
     copies: np.ndarray  # [nodes]: how many identical flows each stands for; 1 outside the buffer
 
     @classmethod
-    def of(cls, table: FlowTable, features: np.ndarray) -> "Nodes":
-        """A table without addresses gets placeholders, which only edges=none may be given."""
-        nobody = np.zeros(len(table), np.int32)
-        hosts = table.hosts or Hosts(np.empty(0), nobody, nobody)
-        return cls(features, hosts.source, hosts.destination, np.ones(len(table), np.float32))
+    def of(cls, flows: Flows) -> "Nodes":
+        return cls(flows.features, flows.source, flows.destination, np.ones(len(flows), np.float32))
 
     def __len__(self) -> int:
         return len(self.features)
 
     def keys(self, edges: str) -> list[np.ndarray]:
         """The edge rule: two nodes are joined if they agree on any of these."""
+        if edges == "none":
+            return [np.arange(len(self))]
         return {
             "source": [self.source],
             "destination": [self.destination],
             "either": [self.source, self.destination],
-            "none": [np.arange(len(self))],
         }[edges]
+
+    def neighbours(self, node: int, edges: str) -> np.ndarray:
+        joined = np.logical_or.reduce([key == key[node] for key in self.keys(edges)])
+        joined[node] = False
+        return np.flatnonzero(joined)
 
 
 def disjoint_union(parts: Sequence[Nodes]) -> Nodes:

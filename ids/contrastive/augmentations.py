@@ -15,15 +15,6 @@ from ids.registry import Registry
 Augmentation = Callable[[HostGraph, float, Draws], Edit]
 AUGMENTATIONS: Registry[Augmentation] = Registry("augmentation")
 
-KINDS = {
-    "identity": ("identity",),
-    "attributive": ("perm-all-edges", "perm-edges", "mask-all-edges", "mask-edges"),
-    "topological": ("drop-nodes", "drop-edges"),
-    "hybrid": ("add-real-nodes", "add-real-edges", "add-rand-edges"),
-}
-PUBLISHED = tuple(name for names in KINDS.values() for name in names)
-WITHOUT_RATE = ("identity", "perm-all-edges", "mask-all-edges")
-
 
 def chain(name: str) -> list[Augmentation]:
     """The steps of `name`: `drop-nodes+mask-edges` drops nodes, then masks what is left."""

@@ -3,12 +3,11 @@
 from collections.abc import Collection
 from dataclasses import dataclass
 
-from ids.contrastive.augmentations import PUBLISHED, chain
 from ids.contrastive.detectors import DETECTORS
+from ids.contrastive.published import BASELINE, PUBLISHED, WITHOUT_RATE
 from ids.flows.encode import ENCODINGS
-from ids.settings import Settings, between, one_of, setting
+from ids.settings import Settings, any_value, between, one_of, setting
 
-BASELINE = {"positive": "identity", "negative": "perm-all-edges"}
 CONTROLS = ("raw-flows", "untrained", "known-sources", "pair-ceiling")
 RULES = ("known-sources", "pair-ceiling")  # the controls that read labels, and fit nothing
 
@@ -18,11 +17,15 @@ _DETECTION = ("features", "detector", "fit_on", "sees", "pooling")
 
 
 def _is_augmentation(key: str, name: str) -> None:
-    chain(name)
+    if name not in PUBLISHED:  # looking further imports torch, which a report does without
+        from ids.contrastive.augmentations import chain
+
+        chain(name)
 
 
 @dataclass(frozen=True)
 class ContrastiveConfig(Settings):
+    method: str = setting("anomal-e", "the method's registered name", any_value, "data")
     positive: str = setting(
         BASELINE["positive"], "augmentation of the positive view; `a+b` chains", _is_augmentation
     )
@@ -61,6 +64,16 @@ class ContrastiveConfig(Settings):
         return self.sees != "flow" and self.control in ("none", "untrained")
 
     @property
+    def trained_epochs(self) -> int:
+        return 0 if self.control == "untrained" else self.epochs
+
+    @property
+    def views(self) -> list[tuple[str, str, int]]:
+        """The role, augmentation and N of each of the two."""
+        negative_rate = self.negative_rate or self.rate
+        return [("positive", self.positive, self.rate), ("negative", self.negative, negative_rate)]
+
+    @property
     def has_fixed_shapes(self) -> bool:
         """Whether its views are as large in every epoch; a chain's or a plug-in's may not be."""
         return self.positive in PUBLISHED and self.negative in PUBLISHED
@@ -72,4 +85,9 @@ class ContrastiveConfig(Settings):
             return (*_ENCODER, "sees")
         if not self.has_encoder:
             return _ENCODER
-        return _TRAINING if self.control == "untrained" else ()
+        if self.control == "untrained":
+            return _TRAINING
+        positive, negative = (view not in WITHOUT_RATE for view in (self.positive, self.negative))
+        rate = positive or (negative and not self.negative_rate)
+        read = {"rate": rate, "negative_rate": negative}
+        return [key for key, is_read in read.items() if not is_read]

@@ -3,12 +3,15 @@
 _PROCESSES = 2 * 2**30  # Ray, the driver and two warm workers, before any data
 
 
-def trial_bytes(flows: int, features: int, hosts: int, pairs: int, width: int = 128) -> int:
+def trial_bytes(
+    flows: int, features: int, hosts: int, pairs: int, width: int = 128, depth: int = 1
+) -> int:
     """What one trial allocates beside the flow features, which trials on a machine share."""
     edge_indices = 2 * flows * 24
-    activations = 2 * hosts * (6 * width + 6 * features) * 4
+    activations = 2 * hosts * (6 * width * depth + 6 * features) * 4
     pair_sums = 2 * pairs * (features + 16) * 4
-    weights = 5 * 8 * width**2 * 4  # with their gradients, Adam's state and the best so far
+    # With their gradients, Adam's state, the best so far, and the copies that saving them makes.
+    weights = 16 * (8 + 2 * (depth - 1)) * width**2 * 4
     return edge_indices + activations + pair_sums + weights
 
 

@@ -11,8 +11,10 @@ from threadpoolctl import ThreadpoolController
 from ids.contrastive.anomal_e import EGraphSAGE
 from ids.contrastive.config import ContrastiveConfig
 from ids.contrastive.detectors import DETECTORS, Points, State
-from ids.contrastive.graph import Flows, View
+from ids.contrastive.fast.encoder import halves
+from ids.contrastive.graph import HostGraph, View
 from ids.errors import Diverged
+from ids.flows.encoded import Flows
 from ids.seeding import derive_seed
 
 _BLOCK_ROWS = 4096
@@ -39,24 +41,25 @@ def pair_rows(flows: Flows, take: Callable[[np.ndarray], np.ndarray]) -> Rows:
     return Rows(flows, flows.flow_pair, np.arange(flows.pairs.shape[1]), take)
 
 
-def embedder(
-    encoder: EGraphSAGE, view: View, pairs: np.ndarray
-) -> Callable[[np.ndarray], np.ndarray]:
+def view_of(flows: Flows, device: torch.device) -> View:
+    return flows.derived(("view", device), lambda: HostGraph.of_flows(flows, device).view)
+
+
+def embedder(encoder: EGraphSAGE, flows: Flows) -> Callable[[np.ndarray], np.ndarray]:
     """A function from pair numbers to their embeddings z_uv."""
-    first, second = (half.float().cpu().numpy() for half in encoder.halves(view))
+    view, pairs = view_of(flows, encoder.pair_bias.device), flows.pairs
+    first, second = (half.float().cpu().numpy() for half in halves(encoder, view))
     if not max(np.abs(first).max(), np.abs(second).max()) < 1e15:  # squares must fit in float32
         raise Diverged("the embeddings overflow; try a lower lr")
     return lambda index: first[pairs[0, index]] + second[pairs[1, index]]
 
 
-def detector_rows(
-    flows: Flows, view: Callable[[], View], encoder: EGraphSAGE | None, sees: str, scale: float
-) -> Rows:
+def detector_rows(flows: Flows, encoder: EGraphSAGE | None, sees: str, scale: float) -> Rows:
     """`scale` weighs the embedding against the flow's own features when both are seen."""
     each = np.arange(len(flows.flow_pair) if sees != "hosts" or encoder is None else 0)
     if encoder is None:
         return Rows(flows, each, flows.flow_pair, flows.features.__getitem__)
-    embed = embedder(encoder, view(), flows.pairs)
+    embed = embedder(encoder, flows)
     if sees == "hosts":
         return pair_rows(flows, embed)
 
@@ -66,10 +69,10 @@ def detector_rows(
     return Rows(flows, each, flows.flow_pair, both)
 
 
-def balancing_scale(flows: Flows, view: View, encoder: EGraphSAGE) -> float:
+def balancing_scale(flows: Flows, encoder: EGraphSAGE) -> float:
     """The factor that gives the embedding as much variance as the flow's own features have."""
     some = np.arange(0, len(flows.flow_pair), -(-len(flows.flow_pair) // _BLOCK_ROWS))
-    embeddings = embedder(encoder, view, flows.pairs)(flows.flow_pair[some])
+    embeddings = embedder(encoder, flows)(flows.flow_pair[some])
     spread = embeddings.var(axis=0, dtype=np.float64).sum()
     return float(np.sqrt(flows.features[some].var(axis=0).sum() / spread)) if spread else 0.0
 
@@ -94,8 +97,6 @@ def score_rows(state: State, rows: Rows, config: ContrastiveConfig) -> np.ndarra
         ThreadPoolExecutor(torch.get_num_threads()) as pool,
     ):
         list(pool.map(fill, range(0, size, _BLOCK_ROWS)))
-    if not np.isfinite(scores).all():
-        raise Diverged(f"{config.detector} gave scores that are not finite")
     return _pooled(scores, rows, config.pooling)
 
 

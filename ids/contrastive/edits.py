@@ -171,8 +171,11 @@ class Edges:
         return HostGraph.of(hosts, self.source, self.destination, features, _numbers(edges, graph))
 
 
-def refuse_out_of_bounds(edit: Edit, graph: HostGraph) -> None:
-    """For a user's edits, since the kernels check no bounds. Looking makes a GPU wait."""
+def checked(edit: Edit, graph: HostGraph) -> Edit:
+    """A user's edit, fit for kernels that check no bounds. Looking makes a GPU wait.
+
+    An edge that is named twice is dropped, masked or shuffled once.
+    """
     indices: list[tuple[Tensor | None, int]] = []
     if isinstance(edit, Shuffle | Mask | DropEdges):
         indices = [(edit.edges, graph.edges)]
@@ -186,8 +189,14 @@ def refuse_out_of_bounds(edit: Edit, graph: HostGraph) -> None:
     if any(index.shape != (len(given[0][0]),) for index, _ in given):
         raise InputError(f"{name} needs vectors of one length")
     for index, size in given:
+        if index.is_floating_point() or index.dtype == torch.bool:
+            raise InputError(f"{name} needs the numbers of edges or hosts, not {index.dtype}")
         if len(index) and not 0 <= index.min() <= index.max() < size:
             raise InputError(f"{name} has a number outside 0 to {size - 1}")
+    if isinstance(edit, Shuffle | Mask | DropEdges) and edit.edges is not None:
+        distinct = edit.edges.unique()
+        return replace(edit, edges=distinct) if len(distinct) < len(edit.edges) else edit
+    return edit
 
 
 def _among(values: Tensor, edges: Tensor | None) -> Tensor:

@@ -3,13 +3,31 @@
 import warnings
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 import torch
 from torch import Tensor
+from torch_geometric.data import Data
 
-from ids.contrastive.kernels import count, sum_rows
+from ids.contrastive.kernels import add_rows, count, sum_rows
+from ids.flows.encoded import Flows
+
+
+class Averaging(NamedTuple):
+    """A sparse matrix. `torch.sparse.mm` would sort it first, and wait for a GPU to do so."""
+
+    source: Tensor
+    destination: Tensor
+    shares: Tensor
+
+    def transposed(self) -> "Averaging":
+        return Averaging(self.destination, self.source, self.shares)
+
+    def times(self, h: Tensor) -> Tensor:
+        flat = h.flatten(0, -2)
+        sums = add_rows(flat.new_zeros(flat.shape), flat, *self)
+        return sums.view(h.shape)
 
 
 @dataclass(frozen=True)
@@ -43,15 +61,15 @@ class View:
             torch.cat([self.degrees, other.degrees], -1),
         )
 
-    def mean_of_neighbours(self) -> Tensor:
-        """The sparse matrix that averages over each host's incoming edges, all seeds' in one."""
+    def mean_of_neighbours(self) -> Averaging:
+        """What averages over each host's incoming edges. The seeds of a stack are side by side."""
         incoming = self.degrees[..., 1, :].gather(-1, self.pairs[..., 1, :])
         shares = (self.weights / incoming.where(incoming > 0, 1)).flatten()
         pairs, hosts = self.pairs.view(-1, *self.pairs.shape[-2:]), self.means.shape[-2]
         size = len(pairs) * hosts
         pairs = pairs + torch.arange(0, size, hosts, device=pairs.device).view(-1, 1, 1)
-        entries = pairs.transpose(0, 1).flatten(1).flip(0)
-        return torch.sparse_coo_tensor(entries, shares, (size, size), check_invariants=False)
+        source, destination = pairs.transpose(0, 1).flatten(1)
+        return Averaging(source, destination, shares)
 
 
 def on_device(array: np.ndarray, device: torch.device) -> Tensor:
@@ -80,6 +98,22 @@ class HostGraph:
     ) -> "HostGraph":
         pairs, edge_pair = _distinct(hosts, source, destination)
         return cls(hosts, pairs, edge_pair, edge_row, features)
+
+    @classmethod
+    def of_flows(cls, flows: Flows, device: torch.device) -> "HostGraph":
+        """Flow i becomes edge 2i and, in the other direction, edge 2i + 1."""
+        features, ends, flow_pair = (
+            on_device(array, device) for array in (flows.features, flows.pairs, flows.flow_pair)
+        )
+        pairs, both_ways = _distinct(len(flows.hosts), ends.T.flatten(), ends.flip(0).T.flatten())
+        edge_pair = both_ways.view(-1, 2).index_select(0, flow_pair).flatten()
+        edge_row = torch.arange(len(edge_pair), dtype=torch.int32, device=device) >> 1
+        return cls(len(flows.hosts), pairs, edge_pair, edge_row, features)
+
+    def data(self) -> Data:
+        """The graph edge by edge, as PyG's modules take it."""
+        edge_index = self.pairs.index_select(1, self.edge_pair)
+        return Data(edge_index=edge_index, edge_attr=self.edge_features, num_nodes=self.hosts)
 
     @property
     def edges(self) -> int:
@@ -124,32 +158,6 @@ class HostGraph:
     @cached_property
     def view(self) -> View:
         return View.of(self.host_sums, self.pairs, self.pair_counts, self.features.dtype)
-
-
-@dataclass(frozen=True, eq=False)
-class Flows:
-    """Encoded flows and who sent them to whom, in NumPy so that workers share one copy."""
-
-    features: np.ndarray  # [flows, features]
-    hosts: np.ndarray  # [hosts], each one's number in the flow table
-    pairs: np.ndarray  # [2, pairs] into `hosts`, distinct, in the flows' own direction
-    flow_pair: np.ndarray  # [flows], int32 into `pairs`
-
-    @classmethod
-    def of(cls, features: np.ndarray, source: np.ndarray, destination: np.ndarray) -> "Flows":
-        flow_pair, keys = pd.factorize(source.astype(np.int64) << 32 | destination)
-        ends, hosts = pd.factorize(np.concatenate([keys >> 32, keys & 0xFFFFFFFF]))
-        return cls(features, hosts, ends.reshape(2, -1), flow_pair.astype(np.int32))
-
-    def graph(self, device: torch.device) -> HostGraph:
-        """Flow i becomes edge 2i and, in the other direction, edge 2i + 1."""
-        features, ends, flow_pair = (
-            on_device(array, device) for array in (self.features, self.pairs, self.flow_pair)
-        )
-        pairs, both_ways = _distinct(len(self.hosts), ends.T.flatten(), ends.flip(0).T.flatten())
-        edge_pair = both_ways.view(-1, 2).index_select(0, flow_pair).flatten()
-        edge_row = torch.arange(len(edge_pair), dtype=torch.int32, device=device) >> 1
-        return HostGraph(len(self.hosts), pairs, edge_pair, edge_row, features)
 
 
 def _distinct(hosts: int, source: Tensor, destination: Tensor) -> tuple[Tensor, Tensor]:

@@ -9,13 +9,14 @@ import numpy as np
 import torch
 
 from ids.contrastive import kernels
-from ids.contrastive.augmentations import PUBLISHED, WITHOUT_RATE, Augmentation, chain
+from ids.contrastive.augmentations import chain
 from ids.contrastive.draws import Draws, Noise
-from ids.contrastive.edits import Edit, refuse_out_of_bounds
+from ids.contrastive.edits import Edit, Keep, checked
 from ids.contrastive.graph import HostGraph, View, on_device
+from ids.contrastive.published import PUBLISHED, WITHOUT_RATE
 from ids.errors import InputError
 from ids.seeding import derive_seed
-from ids.shelf import Shelf, made_once
+from ids.shared_cache import SharedCache, made_once
 
 _REDRAWS = 10_000
 _RUN_VIEWS, _RUN_BYTES = 64, 2**24
@@ -27,6 +28,7 @@ _Packed = list[list[np.ndarray]]  # for each tensor of a view, stacks of it
 class _Run(NamedTuple):
     """Consecutive epochs of one stream."""
 
+    graph: str
     role: str
     augmentation: str
     rate: int
@@ -48,67 +50,84 @@ def draw_views(
             return views
         for place in np.flatnonzero(np.logical_not(shares)).tolist():
             views[place] = _attempt(graph, augmentation, rate, draws[place])
-    raise InputError(f"{augmentation} at N = {rate:.0%} left no edge in {_REDRAWS:,} draws")
+    raise _no_edge_left(augmentation, rate)
 
 
 def _attempt(graph: HostGraph, augmentation: str, rate: float, draws: Draws) -> View:
-    def edit_by(step: Augmentation) -> Edit:
+    graph, edit = _last_edit(graph, augmentation, rate, draws)
+    return edit.view(graph, draws)
+
+
+def _last_edit(
+    graph: HostGraph, augmentation: str, rate: float, draws: Draws
+) -> tuple[HostGraph, Edit]:
+    """The graph after all the steps of a chain but the last, and what that one does to it."""
+    edit: Edit = Keep()
+    for step in chain(augmentation):
+        if not (graph := edit.graph(graph, draws)).edges:
+            return graph, Keep()
         edit = step(graph, rate, draws)
         if augmentation not in PUBLISHED:
-            refuse_out_of_bounds(edit, graph)
-        return edit
+            edit = checked(edit, graph)
+    return graph, edit
 
-    *first_steps, last_step = chain(augmentation)
-    for step in first_steps:
-        graph = edit_by(step).graph(graph, draws)
-        if not graph.edges:
-            return graph.view
-    return edit_by(last_step).view(graph, draws)
+
+def _no_edge_left(augmentation: str, rate: float) -> InputError:
+    return InputError(f"{augmentation} at N = {rate:.0%} left no edge in {_REDRAWS:,} draws")
 
 
 class ViewStreams:
     """The views of one graph. Each is seeded by its own key, so sharing changes no result."""
 
-    def __init__(self, graph: HostGraph, noise: Noise) -> None:
-        self.graph = graph
+    def __init__(self, graph: HostGraph, noise: Noise, name: str) -> None:
+        """`name` tells this graph and its noise from any other in a shared cache."""
+        self.graph, self._name = graph, name
         self._noise = noise
         self._device = graph.features.device
         self._view_bytes: dict[tuple[str, int], int] = {}
 
     def stream(
-        self, role: str, augmentation: str, rate: int, seed: int, epochs: int, shelf: Shelf
+        self, role: str, augmentation: str, rate: int, seed: int, epochs: int, cache: SharedCache
     ) -> Iterator[View]:
-        """The first epochs come from the shelf, if it has room for more than half of them."""
+        """The first epochs come from the cache, if it has room for more than half of them."""
         if augmentation == "identity" or not epochs:
             yield from repeat(self.graph.view, epochs)
             return
         rate = 0 if augmentation in WITHOUT_RATE else rate
-        whole = _Run(role, augmentation, rate, seed, self._device.type)
+        whole = _Run(self._name, role, augmentation, rate, seed, self._device.type)
         size = self._size_of_a_view(whole)
         length = min(max(_RUN_BYTES // size, 1), _RUN_VIEWS)
-        room = shelf.bytes_a_seed // _STREAMS_IN_USE // size
+        room = cache.bytes_per_seed // _STREAMS_IN_USE // size
         shared = epochs if room >= epochs else room // length * length * (2 * room > epochs)
 
         def runs(start: int, stop: int, length: int) -> list[_Run]:
             starts = range(start, stop, length)
             return [whole._replace(start=at, stop=min(at + length, stop)) for at in starts]
 
-        shelved = runs(0, shared, length)
-        keys: list[tuple[Any, ...]] = [tuple(run) for run in shelved]
-        made = made_once(shelf, keys, lambda key: self._packed(_Run(*key)))
-        for run, packed in zip(shelved, made, strict=True):
+        shared_runs = runs(0, shared, length)
+        keys: list[tuple[Any, ...]] = [tuple(run) for run in shared_runs]
+        made = made_once(cache, keys, lambda key: self._packed(_Run(*key)))
+        for run, packed in zip(shared_runs, made, strict=True):
             yield from islice(self._unpacked(packed), run.stop - run.start)
         # A processor is quickest with a view that is still in its cache.
         for run in runs(shared, epochs, 1 if kernels.serve(self._device) else length):
             yield from self._drawn(run)
 
+    def edges(self, role: str, augmentation: str, rate: int, seed: int, epoch: int) -> HostGraph:
+        """One epoch's view edge by edge, for a model that cannot take the fast path."""
+        draws = self._draws(seed, role, augmentation, epoch)
+        for _ in range(_REDRAWS):
+            graph, edit = _last_edit(self.graph, augmentation, rate / 100, draws)
+            if (graph := edit.graph(graph, draws)).edges:
+                return graph
+        raise _no_edge_left(augmentation, rate / 100)
+
+    def _draws(self, seed: int, role: str, augmentation: str, epoch: int) -> Draws:
+        return Draws(derive_seed(seed, role, augmentation, epoch), self._device, self._noise)
+
     def _drawn(self, run: _Run) -> list[View]:
-        draws = [
-            Draws(
-                derive_seed(run.seed, run.role, run.augmentation, epoch), self._device, self._noise
-            )
-            for epoch in range(run.start, run.stop)
-        ]
+        epochs = range(run.start, run.stop)
+        draws = [self._draws(run.seed, run.role, run.augmentation, epoch) for epoch in epochs]
         return draw_views(self.graph, run.augmentation, run.rate / 100, draws)
 
     def _size_of_a_view(self, first: _Run) -> int:

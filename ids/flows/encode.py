@@ -44,7 +44,10 @@ class FeatureEncoder:
         cls, table: FlowTable, rows: np.ndarray, encoding: str = "standard"
     ) -> "FeatureEncoder":
         """Fits on the training `rows`. Only the `paper` encoding reads their labels."""
-        attack = table.require_labels().attack[rows] if encoding == "paper" else None
+        attack = None
+        if encoding == "paper":
+            rows = rows[table.require_labels().known[rows]]
+            attack = table.require_labels().attack[rows]
         lookups = {
             name: _fit_lookup(column[rows], encoding, attack)
             for name, column in table.features.items()

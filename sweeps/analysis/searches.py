@@ -1,24 +1,21 @@
-"""What a search found out: which settings mattered, and what each buffer size can buy."""
-
-import warnings
-from typing import TYPE_CHECKING
+"""What a search found out: which settings mattered, and what it gained."""
 
 import pandas as pd
 
+from sweeps.analysis.results import Results
 from sweeps.analysis.summary import lead_margin
-from sweeps.search import RACING_SEEDS, starting_point
-
-if TYPE_CHECKING:
-    from sweeps.results import Results
+from sweeps.planning.search import RACING_SEEDS
+from sweeps.spec.resolve import starting_point
 
 _ENOUGH_FOR_IMPORTANCE = 10
+_FEWEST_BEST = 5  # fewer would agree by chance
 
 
-def explored(results: "Results", dataset: str) -> pd.DataFrame:
+def explored(results: Results, dataset: str) -> pd.DataFrame:
     """The searched settings and validation F1 of each proposal at its first seed, in order."""
     first = {key: results.journal.get(key, RACING_SEEDS[0]) for key in results.trials}
     rows = [
-        {key: str(trial.settings[key]) for key in results.varying}
+        {k: str(v) for k, v in trial.settings.items() if v is not None}
         | {"val_f1": record.metrics["val_f1"]}
         for trial in results.trials.values()
         if trial.dataset == dataset and (record := first[trial.key]) and not record.failure
@@ -26,64 +23,69 @@ def explored(results: "Results", dataset: str) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=[*results.varying, "val_f1"])
 
 
-def importance(results: "Results", dataset: str) -> pd.Series:
-    """Each setting's share of the variation in validation F1 (fANOVA), largest first."""
-    import optuna
+def importance(results: Results, dataset: str) -> pd.Series:
+    """The share of the proposals' ranking that each setting explains alone, largest first.
 
+    It is ω² on ranks. Scores themselves would let a few terrible proposals outweigh all that
+    tells the good ones apart.
+    """
     tried = explored(results, dataset)
-    settings = [key for key in results.varying if tried[key].nunique() > 1]
-    if len(tried) < _ENOUGH_FOR_IMPORTANCE or not settings or tried["val_f1"].nunique() == 1:
+    ranks = tried["val_f1"].rank()
+    if len(tried) < _ENOUGH_FOR_IMPORTANCE or ranks.nunique() == 1:
         return pd.Series(dtype=float)
-    optuna.logging.set_verbosity(optuna.logging.WARNING)
-    choices: dict[str, optuna.distributions.BaseDistribution] = {
-        k: optuna.distributions.CategoricalDistribution(sorted(set(tried[k]))) for k in settings
+    shares = {}
+    for key in results.varying:
+        read = ranks[tried[key].notna()]
+        groups = read.groupby(tried[key])
+        if 1 < groups.ngroups < len(read):
+            within = ((read - groups.transform("mean")) ** 2).sum() / (len(read) - groups.ngroups)
+            shares[key] = max(0.0, (read.var() - within) * (len(read) - 1)) / (
+                ranks.var() * (len(ranks) - 1)
+            )
+    return pd.Series(shares, dtype=float).sort_values(ascending=False, kind="stable")
+
+
+def shared_by_the_best(results: Results, dataset: str) -> tuple[int, dict[str, str]]:
+    """How many proposals make the best fifth, and the settings that all of those agree on."""
+    tried = explored(results, dataset)
+    best = tried.nlargest(len(tried) // 5, "val_f1", keep="all")
+    if len(tried) < _ENOUGH_FOR_IMPORTANCE or len(best) < _FEWEST_BEST:
+        return 0, {}
+    agreed = (key for key in results.varying if best[key].nunique(dropna=False) == 1)
+    return len(best), {
+        key: best[key].iloc[0]
+        for key in agreed
+        if tried[key].nunique() > 1 and best[key].notna().all()
     }
-    study = optuna.create_study(direction="maximize")
-    study.add_trials(
-        optuna.trial.create_trial(
-            params=row[settings].to_dict(), distributions=choices, value=row["val_f1"]
-        )
-        for _, row in tried.iterrows()
-    )
-    with warnings.catch_warnings(action="ignore", category=optuna.exceptions.ExperimentalWarning):
-        evaluator = optuna.importance.FanovaImportanceEvaluator(n_trees=16, seed=0)
-        return pd.Series(optuna.importance.get_param_importances(study, evaluator=evaluator))
 
 
-def pareto_front(results: "Results", dataset: str) -> pd.DataFrame:
-    """The finalists that no other beats on validation with a buffer as small, smallest first."""
-    finalists = results.finished(dataset).sort_values("buffer", kind="stable")
-    return finalists[
-        finalists["val_f1"] > finalists["val_f1"].cummax().shift(fill_value=-1) + 1e-12
-    ]
-
-
-def describe_front(results: "Results", dataset: str) -> str:
-    points = (f"{p.buffer:,} flows {p.f1:.3f}" for p in pareto_front(results, dataset).itertuples())
-    return f"The Pareto front, chosen on validation, with test F1: {'; '.join(points)}."
-
-
-def against_default(results: "Results", dataset: str) -> list[str]:
+def against_default(results: Results, dataset: str) -> list[str]:
     """The baseline shares the winner's other settings, so it cannot show what the search gained."""
     finalists, start = results.finished(dataset), starting_point(results.study, results.spec)
-    is_start = [results.trials[key].settings == start.described() for key in finalists["trial"]]
+    read = (results.trials[key].settings.items() for key in finalists["trial"])
+    is_start = [all(value in (None, start.get(key)) for key, value in own) for own in read]
     if is_start[0] or not any(is_start):
         return []
     other = finalists[is_start].iloc[0]
     lead = finalists["f1"].iloc[0] - other["f1"]
     margin = lead_margin(results.rows_of(dataset), finalists["trial"], other["trial"])
     reach = "" if margin is None else f" ± {100 * margin:.1f}"
-    which = "default" if start == type(start)() else "starting"
+    which = "default" if start == vars(results.study.settings()) else "starting"
     return [
         f"The {which} configuration scores {other['f1']:.3f}, so the search gained "
         f"{100 * lead:+.1f}{reach} points of test F1."
     ]
 
 
-def findings(results: "Results", dataset: str) -> list[str]:
+def findings(results: Results, dataset: str) -> list[str]:
     tried, confirmed = len(explored(results, dataset)), len(results.finished(dataset))
     lines = [f"The search tried {tried} configurations; {confirmed} ran the final on fresh seeds."]
-    if len(shares := importance(results, dataset)):
+    best, shared = shared_by_the_best(results, dataset)
+    if shared:
+        agreed = ", ".join(f"{key}={value}" for key, value in shared.items())
+        lines.append(f"All of the {best} best have {agreed}.")
+    shares = importance(results, dataset)
+    if len(shares := shares[shares >= 0.05]):
         most = ", ".join(f"{key} ({share:.0%})" for key, share in shares.head(3).items())
-        lines.append(f"What mattered most among those tried: {most}.")
+        lines.append(f"What mattered most, by the share of the ranking that it explains: {most}.")
     return lines

@@ -19,30 +19,30 @@ class Noise:
     """What is left of a score after its configuration's mean and its seed's mean."""
 
     deviation: float
-    freedom: int
+    degrees_of_freedom: int
     seeds: int
 
     @classmethod
     def pooled(cls, groups: Sequence[np.ndarray]) -> "Noise | None":
         """Each group is [configurations, seeds]. None if they are too few to show any noise."""
-        freedom = sum((len(group) - 1) * (group.shape[1] - 1) for group in groups)
-        if not freedom:
+        degrees_of_freedom = sum((len(group) - 1) * (group.shape[1] - 1) for group in groups)
+        if not degrees_of_freedom:
             return None
         residuals = (g - g.mean(0) - g.mean(1, keepdims=True) + g.mean() for g in groups)
         squares = sum(float((residual**2).sum()) for residual in residuals)
-        return cls((squares / freedom) ** 0.5, freedom, groups[0].shape[1])
+        return cls((squares / degrees_of_freedom) ** 0.5, degrees_of_freedom, groups[0].shape[1])
 
     def margin(self, comparisons: int, families: int = 1, two_sided: bool = True) -> float:
         """Half the width of intervals that hold for all differences of two means at once.
 
         A family is the comparisons with one reference; the error rate is split among families.
         """
-        critical = critical_value(comparisons, self.freedom, ALPHA / families, two_sided)
+        critical = critical_value(comparisons, self.degrees_of_freedom, ALPHA / families, two_sided)
         return critical * self.deviation * (2 / self.seeds) ** 0.5
 
     def seeds_to_detect(self, difference: float, comparisons: int, families: int = 1) -> int:
         """How many seeds would find a true `difference` four times in five."""
-        per_seed = self.freedom // (self.seeds - 1)
+        per_seed = self.degrees_of_freedom // (self.seeds - 1)
         seeds = 2
         while True:
             critical = critical_value(comparisons, per_seed * (seeds - 1), ALPHA / families, True)
@@ -54,11 +54,13 @@ class Noise:
 
 
 @cache
-def critical_value(comparisons: int, freedom: int, alpha: float, two_sided: bool) -> float:
+def critical_value(
+    comparisons: int, degrees_of_freedom: int, alpha: float, two_sided: bool
+) -> float:
     """The 1 − alpha quantile of the largest of several t statistics that share a reference."""
     reference, weights = special.roots_hermitenorm(96)
     shares, share_weights = special.roots_sh_legendre(192)
-    spread = np.sqrt(special.chdtri(freedom, shares) / freedom)[:, None]
+    spread = np.sqrt(special.chdtri(degrees_of_freedom, shares) / degrees_of_freedom)[:, None]
 
     def coverage_gap(critical: float) -> float:
         reach = np.sqrt(2) * critical * spread

@@ -1,37 +1,29 @@
 """The plain answer of a sweep: what won, and whether that is more than noise."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pandas as pd
 
-if TYPE_CHECKING:
-    from sweeps.results import Results
+from sweeps.analysis.results import Results
 
 
-def verdict(results: "Results", dataset: str) -> list[str]:
+def verdict(results: Results, dataset: str) -> list[str]:
     candidates = results.finished(dataset)
     if candidates.empty:
         return ["No candidate has run all its seeds, so there is no winner."]
     winner = candidates.iloc[0]
     seeds = f"mean of {results.seeds} seeds" if results.seeds > 1 else "one seed"
-    lines = [
+    return [
         f"Best on validation: {winner['name']}, with test macro F1 {winner['f1']:.3f} ({seeds}).",
         *against_baseline(results, dataset, candidates),
         *_test_set_noise(results.saved_origin(dataset)),
-        *results.study.findings(results, dataset),
     ]
-    settings = results.trials[winner["trial"]].settings
-    if settings["protocol"] == "paper":
-        lines.append(f"The published protocol flatters: {results.study.method.paper_leaks}.")
-    elif settings.get("features") == "paper":
-        lines.append("Its features encode categories with the training labels.")
-    return lines
 
 
-def against_baseline(results: "Results", dataset: str, candidates: pd.DataFrame) -> list[str]:
+def against_baseline(results: Results, dataset: str, candidates: pd.DataFrame) -> list[str]:
     if results.seeds == 1:
         return ["One seed cannot tell a difference from noise."]
-    winner, effect = candidates.iloc[0], results.study.method.effect
+    winner, effect = candidates.iloc[0], results.study.effect
     gain, low, high = (winner[effect.column + end] for end in ("", "_low", "_high"))
     if results.trials[winner["trial"]].baseline == winner["trial"]:
         first = "It is its own baseline."
@@ -46,7 +38,7 @@ def against_baseline(results: "Results", dataset: str, candidates: pd.DataFrame)
         )
     if len(candidates) == 1:
         return [first]
-    tied = f"{int(candidates['tied_with_best'].sum())} cannot be told from the best"
+    tied = f"{int(candidates['tied_with_best'].sum())} are within seed noise of the best"
     if (comparison := results.comparison(dataset)) is None:
         return [first, f"Of {len(candidates)} candidates, {tied}."]
     better = int((candidates["significant"] & (candidates[effect.column] > 0)).sum())
@@ -54,7 +46,16 @@ def against_baseline(results: "Results", dataset: str, candidates: pd.DataFrame)
     return [
         first,
         f"Of {len(candidates)} candidates, {better} beat the baseline beyond noise, and {tied}.",
-        f"Detecting a gain of 1{effect.unit} takes {needed:,} seeds.",
+        *_unseen_gain(effect.unit, results.seeds, needed),
+    ]
+
+
+def _unseen_gain(unit: str, seeds: int, needed: int) -> list[str]:
+    if needed <= seeds:
+        return []
+    return [
+        f"A real gain of 1{unit} could go unseen with {seeds} seeds; it takes {needed:,} to find "
+        "one four times in five."
     ]
 
 

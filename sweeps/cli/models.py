@@ -21,9 +21,9 @@ def score(
     plugins: Plugins = None,
 ) -> None:
     """Score every flow of DATA, with or without labels."""
-    from sweeps import scoring
+    from sweeps.scoring import commands
 
-    scoring.score(model, data, out, settings or [], plugins or [])
+    commands.score(model, data, out, settings or [], plugins or [])
 
 
 def fit(
@@ -37,15 +37,15 @@ def fit(
     plugins: Plugins = None,
 ) -> None:
     """Retrain a contrastive winner on flows without labels."""
-    from sweeps import scoring
+    from sweeps.scoring import commands
 
-    scoring.fit(model, data, out, alert_rate, settings or [], plugins or [])
+    commands.fit(model, data, out, alert_rate, settings or [], plugins or [])
 
 
 def update(
     model: ModelFolder, data: Data, out: NewModel, settings: Set = None, plugins: Plugins = None
 ) -> None:
     """Teach a replay model a new task, beside its buffer."""
-    from sweeps import scoring
+    from sweeps.scoring import commands
 
-    scoring.update(model, data, out, settings or [], plugins or [])
+    commands.update(model, data, out, settings or [], plugins or [])

@@ -8,12 +8,12 @@ import typer
 from sweeps.cli.common import SOME_TRIAL_FAILED, Out, Plugins, Set, TrackingUri
 
 if TYPE_CHECKING:
-    from sweeps.results import Results
+    from sweeps.analysis.results import Results
 
 
 def demo(out: Out = None) -> None:
     """Run short sweeps on built-in simulated traffic."""
-    from sweeps.demo import run_demo
+    from sweeps.cli.demo import run_demo
 
     _show(run_demo(out))
 
@@ -47,12 +47,12 @@ def run(
     ] = False,
 ) -> None:
     """Run a sweep. The same command again resumes it."""
-    from sweeps.options import parse_assignments
-    from sweeps.spec import Spec
+    from sweeps.spec.options import parse_assignments
+    from sweeps.spec.spec import Spec
 
     spec = Spec.asked(study, data or [], preset, parse_assignments(settings or []), plugins or [])
     if dry_run:
-        from sweeps.dry_run import describe
+        from sweeps.cli.dry_run import describe
 
         typer.echo("\n".join(describe(spec, out, address)))
         return
@@ -62,7 +62,7 @@ def run(
 
 
 def _show(sweeps: Iterable["Results"]) -> None:
-    from sweeps.terminal import show_results
+    from sweeps.api import show_results
 
     failed = False
     for results in sweeps:

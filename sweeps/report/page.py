@@ -9,26 +9,17 @@ import jinja2
 import pandas as pd
 
 from ids.urls import clean_url
-from sweeps.analysis.verdict import verdict
 from sweeps.console import printable
-from sweeps.figures.canvas import STYLE
-from sweeps.report.tables import HEADINGS, Table, cell_text
-from sweeps.resolve import resolve
-from sweeps.results import Results
-from sweeps.spec import Spec
+from sweeps.report.canvas import STYLE
+from sweeps.report.presentation import Report
+from sweeps.report.tables import Table, cell_text
+from sweeps.spec.resolve import resolve
+from sweeps.spec.spec import Spec
 
-_QUESTIONS = {
-    "augmentations": "Which pair of augmentations trains the best detector?",
-    "rates": "At which rate N do the augmentations work best?",
-    "search": "Which settings give the best detector?",
-    "buffer": "How large a replay buffer keeps the old tasks?",
-    "alpha": "How should new flows weigh against replayed ones?",
-    "replay-search": "What does each size of replay buffer buy?",
-}
-_PIXELS_AN_INCH = 108  # at which a figure's text is about as large as the page's
+_PIXELS_PER_INCH = 108  # at which a figure's text is about as large as the page's
 
 
-def page(results: Results, tables: dict[str, list[Table]], figures: dict[str, Path]) -> str:
+def page(report: Report, tables: dict[str, list[Table]], figures: dict[str, Path]) -> str:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("sweeps.report", "."),
         autoescape=True,
@@ -37,11 +28,11 @@ def page(results: Results, tables: dict[str, list[Table]], figures: dict[str, Pa
         lstrip_blocks=True,
     )
     environment.filters |= {"count": "{:,}".format, "percent": "{:.1%}".format}
-    failures = results.failures
+    results, failures = report.results, report.results.failures
     return environment.get_template("report.html.jinja").render(
         results=results,
-        question=_QUESTIONS.get(results.study.name, results.study.name),
-        answers=[_answer(results, dataset) for dataset in results.datasets],
+        presentation=report.presentation,
+        answers=[_answer(report, dataset) for dataset in results.datasets],
         tables=tables,
         figures={name: _image(path) for name, path in figures.items()},
         failures=failures.groupby("reason")["name"].agg(["size", "first"]).head(10).iterrows(),
@@ -69,25 +60,30 @@ def command(spec: Spec) -> str:
     return shlex.join([*words, *(word for path in spec.plugins for word in ("--plugin", path))])
 
 
-def _answer(results: Results, dataset: str) -> dict[str, Any]:
-    headline, *findings = map(printable, verdict(results, dataset))
+def _answer(report: Report, dataset: str) -> dict[str, Any]:
+    results = report.results
+    headline, *findings = map(printable, report.verdict(dataset))
     answer = {"title": results.title(dataset), "headline": headline, "findings": findings}
     if (winner := results.winner(dataset)) is None:
         return answer | {"tiles": [], "settings": [], "model": ""}
-    candidates, method = results.finished(dataset), results.study.method
+    candidates, study = results.finished(dataset), results.study
     row = candidates.iloc[0]
-    shown = ["f1", method.effect.column, "forgetting", "recall", "fpr"]
-    headings = HEADINGS | {"fpr": "false-positive rate"}
+    shown = ["f1", *report.presentation.columns, "recall", "fpr"]
+    headings = {key: report.columns[key].heading for key in shown} | {"fpr": "false-positive rate"}
     if winner.baseline == winner.key:
-        shown.remove(method.effect.column)
+        shown.remove(study.effect.column)
     elif pd.notna(row["significant"]):
         judged = "beyond" if row["significant"] else "within"
-        headings[method.effect.column] += f" ({judged} noise)"
-    tiles = [(headings.get(key, key), cell_text(row[key], key)) for key in shown if key in row]
+        headings[study.effect.column] += f" ({judged} noise)"
+    tiles = [
+        (headings[key], cell_text(row[key], report.columns[key].number))
+        for key in shown
+        if key in row
+    ]
     settings = [
         (key, value, candidates[key].nunique() > 1)
         for key, value in winner.settings.items()
-        if value is not None and key != method.control_key
+        if value is not None and key != study.control_key
     ]
     model = results.folder.best(dataset)
     return answer | {
@@ -100,4 +96,4 @@ def _answer(results: Results, dataset: str) -> dict[str, Any]:
 def _image(path: Path) -> dict[str, Any]:
     png = path.read_bytes()
     inches = int.from_bytes(png[16:20]) / STYLE["savefig.dpi"]  # the width, from the PNG's header
-    return {"png": b64encode(png).decode(), "width": round(inches * _PIXELS_AN_INCH)}
+    return {"png": b64encode(png).decode(), "width": round(inches * _PIXELS_PER_INCH)}

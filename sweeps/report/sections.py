@@ -1,36 +1,26 @@
 """The report's tables, by section. A table that the results cannot fill is left out."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 
-import numpy as np
 import pandas as pd
 
-from sweeps.analysis.contrastive import kind_table
-from sweeps.analysis.lineup import lineup, short_name
-from sweeps.folder import file_name
-from sweeps.report.published import published
+from sweeps.analysis.results import Results
+from sweeps.analysis.shortlist import short_name, shortlist
+from sweeps.report.presentation import Report, Tables
 from sweeps.report.tables import Table
-from sweeps.results import Results
+from sweeps.store.folder import file_name
 
 _LEADERS = 10
-_CONTROLS = {
-    "raw-flows": "the same detector on the flows' own features, without an encoder",
-    "untrained": "the same detector on an encoder that was never trained",
-    "known-sources": "flags every source that attacked in training, so it uses labels",
-    "pair-ceiling": "the most that one score for each host pair could reach; it reads test labels",
-    "finetune": "learns each task and keeps nothing",
-    "joint": "retrains on all the flows of all tasks",
-}
 
 
-def sections(results: Results) -> dict[str, list[Table]]:
-    makers: dict[str, Callable[[Results, str], Iterator[Table]]] = {
-        "published": published,
-        "kinds": _kinds,
-        "ranking": _ranking,
+def sections(report: Report) -> dict[str, list[Table]]:
+    results = report.results
+    makers: dict[str, Tables] = {
+        "results": report.presentation.tables,
+        "ranking": lambda _, dataset: _ranking(report, dataset),
         "recall": _recall,
-        "matrices": _matrices,
+        **{section.name: section.tables for section in report.presentation.sections},
     }
     decided = [dataset for dataset in results.datasets if results.winner(dataset)]
     return {
@@ -48,9 +38,9 @@ def _of_dataset(table: Table, results: Results, dataset: str) -> Table:
     )
 
 
-def _ranking(results: Results, dataset: str) -> Iterator[Table]:
-    rows, method = lineup(results, dataset, _LEADERS), results.study.method
-    effect = method.effect.column
+def _ranking(report: Report, dataset: str) -> Iterator[Table]:
+    rows, effect = shortlist(report.results, dataset, _LEADERS), report.results.study.effect.column
+    controls = report.presentation.controls
     low, high = rows[f"{effect}_low"], rows[f"{effect}_high"]
     rows["95% interval"] = (low.map("{:+.2f}".format) + high.map(" to {:+.2f}".format)).where(
         low.notna()
@@ -58,24 +48,22 @@ def _ranking(results: Results, dataset: str) -> Iterator[Table]:
     rows["name"] += rows["is_baseline"].map({True: " (baseline)", False: ""})
     rows = rows.rename(columns={"tied_with_best": "tied with best"})
     first = ["place", "name", "val_f1", "f1", effect, "95% interval", "tied with best"]
-    rest = [c for c in (*method.columns, "recall", "fpr", "recall_at_1pct_fpr") if c not in first]
+    rest = [
+        c
+        for c in (*report.leading_metrics, "recall", "fpr", "recall_at_1pct_fpr")
+        if c not in first
+    ]
     yield Table(
         "ranking",
         "Ranked on validation",
         rows.reindex(columns=first + rest).dropna(axis=1, how="all"),
         "Intervals are against each configuration's baseline, and hold for all configurations at "
-        "once. summary.csv has every configuration. Controls never win:",
-        legend={name: _CONTROLS[name] for name in rows["name"] if name in _CONTROLS},
+        "once. summary.csv has every configuration. Controls are for comparison, "
+        "and cannot be chosen as the winner:",
+        legend={name: controls[name] for name in rows["name"] if name in controls},
         row_kinds=list(rows["part"]),
+        columns=report.columns,
     )
-
-
-def _kinds(results: Results, dataset: str) -> Iterator[Table]:
-    if results.study.searched or not {"positive", "negative"} <= set(results.varying):
-        return
-    if (kinds := kind_table(results, dataset)).size > 1:
-        frame = kinds.add_suffix(" negative").rename_axis(index="positive view").reset_index()
-        yield Table("kinds", "Mean F1 gain in % by kind of view", frame, number="{:+.2f}")
 
 
 def _recall(results: Results, dataset: str) -> Iterator[Table]:
@@ -83,7 +71,7 @@ def _recall(results: Results, dataset: str) -> Iterator[Table]:
         short_name(row): pd.DataFrame(
             details["recall_by_class"] for details in results.details(results.trials[row["trial"]])
         ).mean()
-        for _, row in lineup(results, dataset).iterrows()
+        for _, row in shortlist(results, dataset).iterrows()
     }
     frame = pd.DataFrame(recall)
     if frame.empty:
@@ -98,15 +86,3 @@ def _recall(results: Results, dataset: str) -> Iterator[Table]:
         "A class of few flows has fewer still among the test flows, so its recall is rough.",
         shaded=True,
     )
-
-
-def _matrices(results: Results, dataset: str) -> Iterator[Table]:
-    for _, row in lineup(results, dataset).iterrows():
-        seeds = results.details(results.trials[row["trial"]])
-        if "f1_matrix" not in seeds[0]:
-            return
-        tasks = [f"{number}. {name}" for number, name in enumerate(seeds[0]["tasks"], 1)]
-        frame = pd.DataFrame(np.mean([details["f1_matrix"] for details in seeds], axis=0))
-        frame.columns = pd.Index(f"F1 on {number}" for number in range(1, len(tasks) + 1))
-        frame.insert(0, "after learning", tasks)
-        yield Table(f"matrix-{short_name(row)}", short_name(row).capitalize(), frame, shaded=True)

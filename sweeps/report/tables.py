@@ -7,18 +7,22 @@ import pandas as pd
 
 from sweeps.console import printable
 
-HEADINGS = {
-    "name": "configuration",
-    "val_f1": "validation F1",
-    "f1": "test F1",
-    "f1_gain": "gain, %",
-    "f1_lead": "lead, points",
-    "forgetting": "forgetting, points",
-    "pr_auc": "PR-AUC",
-    "fpr": "FPR",
-    "recall_at_1pct_fpr": "recall at 1% FPR",
+
+@dataclass(frozen=True)
+class Column:
+    heading: str
+    number: str = "{:.3f}"
+
+
+COLUMNS = {
+    "name": Column("configuration"),
+    "val_f1": Column("validation F1"),
+    "f1": Column("test F1"),
+    "pr_auc": Column("PR-AUC"),
+    "recall": Column("recall"),
+    "fpr": Column("FPR"),
+    "recall_at_1pct_fpr": Column("recall at 1% FPR"),
 }
-_FORMATS = {"f1_gain": "{:+z.2f}", "f1_lead": "{:+z.2f}", "forgetting": "{:z.1f}"}
 _LATEX = str.maketrans(
     {char: f"\\{char}" for char in "&%$#_{}"}
     | {char: f"{{{char}}}" for char in "[]*"}  # after `\\` they would be read as its options
@@ -27,7 +31,7 @@ _LATEX = str.maketrans(
 )
 
 
-def cell_text(value: Any, column: str, number: str = "{:.3f}") -> str:
+def cell_text(value: Any, number: str) -> str:
     if pd.isna(value):
         return ""
     if pd.api.types.is_bool(value):
@@ -35,7 +39,7 @@ def cell_text(value: Any, column: str, number: str = "{:.3f}") -> str:
     if pd.api.types.is_integer(value):
         return f"{value:,}"
     if pd.api.types.is_float(value):
-        return _FORMATS.get(column, number).format(value)
+        return number.format(value)
     return printable(value)
 
 
@@ -49,10 +53,11 @@ class Table:
     shaded: bool = False  # its fractions are drawn as bars too
     legend: dict[str, str] = field(default_factory=dict)  # words in it, and what they mean
     row_kinds: list[str] = field(default_factory=list)  # such as `winner`, for the style sheet
+    columns: dict[str, Column] = field(default_factory=dict)  # those not headed by their names
 
     @property
     def headings(self) -> list[str]:
-        return [printable(HEADINGS.get(column, column)) for column in self.frame]
+        return [printable(self._column(column).heading) for column in self.frame]
 
     @property
     def numeric(self) -> list[bool]:
@@ -62,7 +67,7 @@ class Table:
         """Each cell's text, and the length of its bar if it has one."""
         return [
             [
-                (cell_text(value, column, self.number), self._bar(value))
+                (cell_text(value, self._column(column).number), self._bar(value))
                 for column, value in record.items()
             ]
             for record in self.frame.to_dict("records")
@@ -77,6 +82,9 @@ class Table:
         columns = "".join("r" if numeric else "l" for numeric in self.numeric)
         lines = [f"% {printable(self.title)}", rf"\begin{{tabular}}{{{columns}}}", r"\toprule"]
         return "\n".join([*lines, header, r"\midrule", *body, r"\bottomrule", "\\end{tabular}\n"])
+
+    def _column(self, name: str) -> Column:
+        return self.columns.get(name, Column(name, self.number))
 
     def _bar(self, value: Any) -> float | None:
         return value if self.shaded and isinstance(value, float) and pd.notna(value) else None

@@ -9,17 +9,16 @@ from pathlib import Path
 import ray
 import torch
 
-from ids.contrastive import trainer
+from ids import training
 
 CONTROL = Path("/tmp/control")
-real_train = trainer.train
+real_train = training.train
 
 
-def train(data, config, seeds, device, keep_model, shelf):
+def train(data, config, seeds, device, cache):
     start = {
         "settings": config.described(),
         "seed": seeds[0],
-        "winner": keep_model,
         "host": socket.gethostname(),
         "pid": os.getpid(),
         "gpu": ray.get_runtime_context().get_assigned_resources().get("GPU", 0),
@@ -33,7 +32,7 @@ def train(data, config, seeds, device, keep_model, shelf):
     too_large = (CONTROL / "small-cards").exists() and config.positive == "drop-nodes"
     if too_large and seeds[0] == 1 and start["gpu"] < 1:
         raise torch.OutOfMemoryError("CUDA out of memory")
-    return real_train(data, config, seeds, device, keep_model=keep_model, shelf=shelf)
+    return real_train(data, config, seeds, device, cache)
 
 
-trainer.train = train
+training.train = train

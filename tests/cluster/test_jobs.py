@@ -94,7 +94,7 @@ def test_a_job_survives_a_stop_a_lost_node_and_mlflow_down(reference, cluster, g
     stop_part(server)
     assert re.search(rf"MLflow: {MLFLOW}/#/experiments/\d+/runs", output)
     assert_tracked(folder, head.path("ids-sweeps/runs/server.db"), tmp_path)
-    gate.assert_none_ran_again()
+    gate.assert_none_ran_again(folder)
     assert cluster.token not in output
 
 
@@ -104,13 +104,13 @@ def test_trials_share_declared_gpus_and_get_more_when_memory_runs_out(reference,
     (gate.folder / "small-cards").touch()
     options = ["--address", f"{head.address}:6379", "--set", "gpu_share=0.5", "--out", "/tmp/out"]
     sweep = head.start(*SWEEP, *options, cwd=cluster.checkout)
-    wait_until(lambda: len(gate.held) == 2, "two trials share the card", sweep)
+    wait_until(lambda: len(gate.held) == 2, "two trials share the GPU", sweep)
     gate.allow()
     sweep.wait()
     worker.power_off()
 
     assert {(start["host"], start["cards"]) for start in gate.starts} == {("cards", "0")}
-    whole_card = [start for start in gate.starts if start["gpu"] != 0.5 and not start["winner"]]
+    whole_card = [start for start in gate.starts if start["gpu"] != 0.5]
     assert {(s["settings"]["positive"], s["seed"], s["gpu"]) for s in whole_card} == {
         ("drop-nodes", 1, 1),
         ("drop-nodes", 2, 1),

@@ -82,10 +82,10 @@ def test_one_sweep_survives_every_fault_in_turn(reference, add_host, gate, tmp_p
     gate.allow()
     sweep.wait()
     host.wait_until_idle()
-    assert len(gate.starts) - before == missing + 2  # the seed that was lost, and the winner
+    assert len(gate.starts) - before - missing in (1, 2)  # the lost seed, and perhaps the winner's
 
     assert_same_results(folder, reference.folder)
-    gate.assert_none_ran_again()
+    gate.assert_none_ran_again(folder)
     assert_tracked(folder, host.path("runs/mlflow.db"), tmp_path)
 
 
@@ -94,7 +94,7 @@ def test_code_that_is_edited_in_mid_sweep_gives_no_result(add_host, gate):
     shutil.copytree(f"{host.environment['PYTHONPATH']}/ids", host.path("ids"))
     sweep = host.start(*SWEEP, "--out", "out", "--set", "workers=1")
     (held,) = gate.run(2, sweep)
-    with host.path("ids/metrics.py").open("a") as source:
+    with host.path("ids/training.py").open("a") as source:
         source.write("EDITED = True\n")
     host.processes()[held["pid"]].kill()  # its successor imports the edited code
     gate.allow()

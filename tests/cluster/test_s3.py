@@ -10,9 +10,10 @@ from moto.server import ThreadedMotoServer
 
 from ids.errors import InputError
 from ids.flows.simulate import Traffic
-from sweeps import mirror, sweep
-from sweeps.journal import Extras, Journal, Record
-from sweeps.spec import Spec
+from sweeps import sweep
+from sweeps.spec.spec import Spec
+from sweeps.store import s3
+from sweeps.store.journal import Extras, Journal, Record
 from tests.cluster.hosts import wait_until
 from tests.sweeping import run_without_ray
 
@@ -68,7 +69,7 @@ def machine(tmp_path):
 
 
 def claim(bucket):
-    folder = mirror.MirroredFolder.at(bucket.url("out"), *OWN)
+    folder = s3.S3Folder.at(bucket.url("out"), *OWN)
     return folder, folder.claimed(Spec(study=OWN[0]), *OWN[1:])
 
 
@@ -77,7 +78,9 @@ def add_result(folder, seed):
 
 
 def test_another_machine_resumes_from_the_bucket(bucket, machine, tmp_path, monkeypatch, capsys):
-    monkeypatch.setattr(sweep, "write_report", lambda r: (r.folder.path / "results.csv").touch())
+    monkeypatch.setattr(
+        sweep, "write_report", lambda r: (r.results.folder.path / "results.csv").touch()
+    )
     bucket.write("flows.csv", Traffic(flows=1000).write_csv(tmp_path / "flows.csv").read_bytes())
     command = (bucket.url("out"), "augmentations", bucket.url("flows.csv"))
     with machine("first"):
@@ -98,7 +101,7 @@ def test_another_machine_resumes_from_the_bucket(bucket, machine, tmp_path, monk
 
 
 def test_results_arrive_in_mid_sweep_and_a_second_machine_is_refused(bucket, machine, monkeypatch):
-    monkeypatch.setattr(mirror, "PUSH_SECONDS", 0.05)
+    monkeypatch.setattr(s3, "PUSH_SECONDS", 0.05)
     with machine("first"):
         folder, claimed = claim(bucket)
         with claimed:

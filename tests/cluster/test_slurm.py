@@ -114,7 +114,7 @@ def test_a_job_takes_its_allocation_and_resumes_after_its_time_limit(
     assert "results already there" in output
     assert token not in output and "Traceback" not in output
     assert_same_results(folder, reference.folder)
-    gate.assert_none_ran_again()
+    gate.assert_none_ran_again(folder)
     assert_tracked(folder, first.path("runs/mlflow.db"), tmp_path)
     wait_until(lambda: [len(h.processes()) for h in nodes] == daemons, "only Slurm is left")
     assert not [path for host in nodes for path in host.path("/tmp").glob("ray-*")]

@@ -5,8 +5,9 @@ from pathlib import Path
 
 import pandas as pd
 
+from ids.storage import Stored
 from sweeps.files import write_text
-from sweeps.journal import read_lines
+from sweeps.store.journal import read_lines
 from tests.cluster.hosts import wait_until
 from tests.sweeping import assert_one_run_a_trial
 
@@ -50,16 +51,21 @@ class Gate:
         return wait_until(lambda: self.held, "a seed is held", *running)
 
     def note_finished(self, folder):
-        done = [(line["about"], line["record"]["seed"]) for line in journal(folder)]
+        done = [(line["about"], line["record"]) for line in journal(folder)]
         self._finished.append((len(self.starts), done))
 
-    def assert_none_ran_again(self):
+    def assert_none_ran_again(self, folder):
+        """But the winner's best seed, if a fault took its model."""
+        origin = Stored.read(folder / "best").meta["origin"]
         assert any(done for _, done in self._finished)
         for since, done in self._finished:
             for start in self.starts[since:]:
-                for about, seed in done:
-                    same = seed == start["seed"] and start["settings"].items() <= about.items()
-                    assert start["winner"] or not same
+                for about, record in done:
+                    same = (
+                        record["seed"] == start["seed"]
+                        and start["settings"].items() <= about.items()
+                    )
+                    assert not same or all(record[key] == origin[key] for key in ("trial", "seed"))
 
 
 def journal(folder):

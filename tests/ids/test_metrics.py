@@ -1,10 +1,12 @@
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from sklearn import metrics
 
-from ids.metrics import Ranking, macro_f1, weighted_quantile
+from ids.evaluation.metrics import Ranking, Scores, macro_f1, mean_metrics, weighted_quantile
+from ids.flows.table import UNLABELLED, Labels
 
 
 @given(st.integers(0, 10**6))
@@ -32,6 +34,20 @@ def test_metrics_on_tallies_match_scikit_learn_on_flows(seed):
     np.testing.assert_allclose(weighted_quantile(scores, attacks + benign, shares), expected)
 
 
-def test_macro_f1_leaves_out_a_label_that_never_occurs():
+def test_one_false_alarm_on_benign_traffic_costs_little():
     assert macro_f1(tp=0, fp=0, fn=0, tn=9) == 1
-    assert macro_f1(tp=0, fp=1, fn=0, tn=9) == pytest.approx(9 / 19)
+    assert macro_f1(tp=0, fp=1, fn=0, tn=999) == pytest.approx(1998 / 1999)
+    assert macro_f1(tp=999, fp=0, fn=1, tn=0) == pytest.approx(1998 / 1999)
+
+
+def test_a_task_without_attacks_is_left_out_of_mean_recall():
+    logits, everything = np.array([1.0, -1.0]), np.ones(2, bool)
+    both = [Ranking.of(logits, attack, ~attack).metrics(0) for attack in (everything, ~everything)]
+    assert mean_metrics(both)["recall"] == 0.5
+
+
+def test_unlabelled_flows_are_in_no_metric():
+    classes = pd.Categorical(["scan", "benign", UNLABELLED, UNLABELLED])
+    scores = Scores(np.array([[1.0, 0.0, 1.0, 0.0]]))
+    (ranking,) = scores.rankings(Labels(np.asarray(classes == "scan"), classes))
+    assert ranking.at(0.5) == {"f1": 1, "accuracy": 1, "recall": 1, "fpr": 0}

@@ -1,7 +1,7 @@
 """What release 0.1 stored opens whole.
 
-format-1.tar.xz was made by commit 79347f3 from simulated flows: three sweeps' folders (without their
-figures and page), three models, and the scores that each gave. It must never be made anew.
+format-1.tar.xz was made by commit 79347f3 from simulated flows: three sweeps' folders (without
+their figures and page), three models, and the scores that each gave. It must never be made anew.
 """
 
 import tarfile

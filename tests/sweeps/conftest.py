@@ -1,5 +1,6 @@
 import pytest
 
+import sweeps.methods  # noqa: F401 (it registers the studies)
 from ids.flows.simulate import Traffic
 
 

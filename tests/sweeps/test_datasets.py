@@ -4,16 +4,16 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from sweeps import cache, datasets
-from sweeps.resolve import resolve
-from sweeps.spec import Spec
+from sweeps.data import datasets, disk_cache
+from sweeps.spec.resolve import resolve
+from sweeps.spec.spec import Spec
 
 
 @pytest.fixture
 def load(tmp_path, monkeypatch):
     """Prepares a file, and counts in `load.reads` how often one was really read."""
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
-    monkeypatch.setattr(cache, "_WORTH_CACHING_SECONDS", 0)
+    monkeypatch.setattr(disk_cache, "_WORTH_CACHING_SECONDS", 0)
     real = datasets.read
 
     def counted(*arguments):
@@ -33,7 +33,7 @@ def load(tmp_path, monkeypatch):
 def test_only_the_same_content_settings_and_code_are_served_from_it(load, flows_file, tmp_path):
     first, again = load(flows_file), load(flows_file, epochs=3)
     assert load.reads == 1
-    np.testing.assert_array_equal(again.train.features, first.train.features)
+    np.testing.assert_array_equal(again.training.flows.features, first.training.flows.features)
     shorter = tmp_path / flows_file.name
     pd.read_csv(flows_file)[:-1].to_csv(shorter, index=False)
     load(shorter)
@@ -41,7 +41,7 @@ def test_only_the_same_content_settings_and_code_are_served_from_it(load, flows_
     load(flows_file, features="one-hot")
     load(flows_file, code="mended")
     assert load.reads == 5
-    assert cache.cache_folder().stat().st_mode & 0o077 == 0
+    assert disk_cache.cache_folder().stat().st_mode & 0o077 == 0
 
 
 def test_the_readers_warnings_are_given_for_cached_data_too(load, flows_file, tmp_path, caplog):
@@ -55,14 +55,14 @@ def test_the_readers_warnings_are_given_for_cached_data_too(load, flows_file, tm
 
 def test_it_stays_within_its_size(load, flows_file, monkeypatch):
     load(flows_file)
-    (entry,) = cache.cache_folder().iterdir()
-    monkeypatch.setattr(cache, "CACHE_BYTES", 1.5 * entry.stat().st_size)
+    (entry,) = disk_cache.cache_folder().iterdir()
+    monkeypatch.setattr(disk_cache, "CACHE_BYTES", 1.5 * entry.stat().st_size)
     load(flows_file, split_seed=1)
-    assert len(list(cache.cache_folder().iterdir())) == 1
+    assert len(list(disk_cache.cache_folder().iterdir())) == 1
 
 
 def test_cached_arrays_reach_ray_without_a_copy_for_each_worker(load, flows_file):
     data = load(flows_file)
-    rest, arrays = cache.split_off_arrays(data)
-    assert data.train.features.nbytes in map(len, arrays)
-    assert len(rest) < data.held_out.features.nbytes / 4
+    rest, arrays = disk_cache.split_off_arrays(data)
+    assert data.training.flows.features.nbytes in map(len, arrays)
+    assert len(rest) < data.held_out.flows.features.nbytes / 4

@@ -2,9 +2,8 @@ from types import SimpleNamespace
 
 from typer.testing import CliRunner
 
-from ids.contrastive import trainer
-from sweeps import dry_run
-from sweeps.cli import app
+from ids import training
+from sweeps.cli import app, dry_run
 from tests.sweeping import run_without_ray
 
 SETTINGS = {"positive": "identity", "negative": "drop-nodes", "workers": 2, "device": "cpu"}
@@ -25,7 +24,7 @@ def test_it_counts_trials_extrapolates_their_time_and_writes_nothing(
         clock.now += 10 + 0.1 * (config.described()["epochs"] or 0)
 
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(trainer, "train", train)
+    monkeypatch.setattr(training, "train", train)
     monkeypatch.setattr(dry_run, "time", SimpleNamespace(perf_counter=lambda: clock.now))
     output = dry(flows_file, seeds=3, epochs=1001)
     assert "Trials: 6 (2 candidates, 4 controls)\n  identity / perm-all-edges\n" in output
@@ -44,7 +43,7 @@ def test_it_leaves_out_the_results_that_are_there(flows_file, tmp_path, monkeypa
 
 def test_a_search_is_estimated_from_its_budget(flows_file, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(dry_run, "_seconds_a_seed", lambda *_: 6.0)
+    monkeypatch.setattr(dry_run, "_seconds_per_seed", lambda *_: 6.0)
     output = dry(flows_file, "search", trials=50, parallel=4)
     assert "picks up to 46 more trials" in output
     assert "Time: about 0:02:30 before the finalists" in output

@@ -4,7 +4,7 @@ import pytest
 
 from ids.flows.read import read_flows
 from ids.flows.simulate import Traffic
-from sweeps.inspection import show
+from sweeps.cli.inspection import show
 
 
 @pytest.fixture(scope="module")

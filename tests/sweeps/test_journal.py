@@ -1,7 +1,7 @@
 import pytest
 
 from ids.errors import InputError
-from sweeps.journal import Extras, Journal, Record
+from sweeps.store.journal import Extras, Journal, Record
 
 
 def append(journal, seed, **fields):

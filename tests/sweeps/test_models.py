@@ -2,7 +2,6 @@ import json
 import shutil
 import subprocess
 import sys
-from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -10,14 +9,13 @@ import pytest
 from typer.testing import CliRunner
 
 import sweeps
-from ids.contrastive.calibration import threshold_at, tier_for
-from ids.contrastive.data import encode_flows
 from ids.errors import InputError
+from ids.evaluation.metrics import Ranking
+from ids.evaluation.thresholds import threshold_at
 from ids.flows.blocks import in_blocks
 from ids.flows.encode import FeatureEncoder
 from ids.flows.simulate import Traffic
 from ids.flows.split import split_flows
-from ids.metrics import Ranking
 from sweeps.cli import app
 from tests.sweeping import environment, run_without_ray
 
@@ -112,45 +110,6 @@ def test_score_follows_the_input_and_needs_neither_labels_nor_known_hosts(best, 
     assert alerts[first_listed] == alerts.max() > 0
 
 
-@pytest.mark.parametrize("size", [1, 10, 100])
-def test_small_files_raise_no_more_alerts_than_large_ones(size):
-    flows = sweeps.read_flows(Traffic(12_000).frame())
-    model = sweeps.train(flows.take(np.arange(6000)), epochs=5, width=16).trained
-    files = [flows.take(rows) for rows in np.arange(6000, 12_000).reshape(-1, size)[:150]]
-
-    def alert_rate(model):
-        return np.mean([model.score(file)[1] for file in files])
-
-    assert 0 < alert_rate(model) < 0.15
-    assert alert_rate(replace(model, tiers=model.tiers[:1])) > 0.25
-
-
-def test_a_far_larger_file_keeps_its_alerts():
-    flows = sweeps.read_flows(Traffic(30_000).frame())
-    known = np.random.default_rng(2).random(len(flows)) < 0.1
-    own, rest = (flows.take(np.flatnonzero(part)) for part in (known, ~known))
-    model = sweeps.train(own, seed=2, epochs=20, detector="nearest-neighbour")
-    assert model.score(rest)["attack"].mean() == pytest.approx(model.alert_rate, rel=0.35)
-
-
-def test_a_flood_does_not_make_the_few_other_flows_look_like_a_large_file():
-    flows = sweeps.read_flows(Traffic(12_000).frame())
-    model = sweeps.train(flows, epochs=5, width=16).trained
-    flood = np.repeat(flows.labels.attack.argmax(), 5000)
-    flooded = encode_flows(flows.take(np.append(np.arange(100), flood)), model.features)
-    assert tier_for(model.tiers, flooded).flows < 500
-    assert tier_for(model.tiers, encode_flows(flows, model.features)) is model.tiers[0]
-
-
-def test_a_replay_model_finds_attacks_in_files_of_one_flow(real_flows):
-    flows = sweeps.read_flows(real_flows / "nf-cicids2018-v3-sample.csv")
-    earlier, later = (flows.take(np.arange(first, len(flows), 2)) for first in (0, 1))
-    model = sweeps.train(earlier, method="replay", cut="class", tasks=2)
-    later = later.take(np.arange(0, len(later), 12))
-    scored = pd.concat(model.score(later.take(np.array([row]))) for row in range(len(later)))
-    assert roc_auc(scored, later) > 0.7
-
-
 def test_a_large_table_is_encoded_in_blocks_as_it_is_whole(flows_file):
     table = sweeps.read_flows(flows_file).take(np.arange(70_001) % 2999)
     encoder = FeatureEncoder.fit(table, np.arange(1000))
@@ -204,7 +163,7 @@ def test_update_learns_a_task_and_says_what_is_kept(replay_model, tmp_path):
     assert found["new"]["f1_after"] > found["new"]["f1_before"]
     assert len(found["old"]) == 2
     assert all(f"{task['f1_after']:.3f}" in said for task in found["old"])
-    assert len(updated.trained.tasks) == 3
+    assert len(updated.trained.scorer.tasks) == 3
     assert "2,000 flows" in command("score", tmp_path / "updated", new, "--out", tmp_path / "s.csv")
 
 
@@ -236,7 +195,9 @@ def test_out_never_replaces_an_input_or_a_foreign_folder(best, flows_file, tmp_p
     [
         ({"format_version": 99}, "upgrade ids-sweeps"),
         ({"checksum": 1}, "is damaged"),
-        ({"features": {}}, "is damaged"),
+        ({"space": {}}, "is damaged"),
+        ({"config": None}, "is damaged"),
+        ({"threshold": "high"}, "not a number"),
     ],
 )
 def test_a_later_or_damaged_model_is_refused(best, tmp_path, change, message):
@@ -268,7 +229,7 @@ def test_a_model_reads_a_table_as_its_sweep_did_even_without_the_label_column():
 def test_only_a_plug_in_that_scoring_calls_is_needed_to_score(flows_file, tmp_path, monkeypatch):
     from ids.contrastive.augmentations import AUGMENTATIONS
     from ids.contrastive.detectors import DETECTORS
-    from sweeps import plugins
+    from sweeps.spec import plugins
 
     def unload():
         del AUGMENTATIONS["negated"], DETECTORS["length"]

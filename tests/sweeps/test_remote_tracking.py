@@ -8,8 +8,9 @@ from types import SimpleNamespace
 import psutil
 import pytest
 
-from sweeps import mlflow_store, tracking
-from sweeps.tracking import TRIAL_TAG, search_all
+from sweeps.tracking import mlflow_store
+from sweeps.tracking import tracker as tracking
+from sweeps.tracking.tracker import TRIAL_TAG, search_all
 from tests.cluster.hosts import wait_until
 from tests.sweeping import PROJECT, assert_one_run_a_trial, environment, run_without_ray
 

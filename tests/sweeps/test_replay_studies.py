@@ -4,12 +4,12 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from ids.continual.model import ReplayModel
 from ids.errors import InputError
 from ids.flows.simulate import Traffic
-from ids.storage import Stored
-from sweeps.results import Results
-from sweeps.studies.replay import findings
+from ids.models import load_model
+from sweeps.analysis.results import Results
+from sweeps.methods import report_of
+from sweeps.methods.replay.findings import findings
 from tests.sweeping import PROJECT, run_command, run_without_ray
 
 QUICK = {"seeds": 2, "epochs": 10, "width": 8, "lr": 0.02}
@@ -47,7 +47,7 @@ def test_each_bound_runs_once_and_the_tables_have_the_replay_columns(swept):
 
 
 def test_the_saved_winner_is_a_candidate_with_its_buffer(swept):
-    model = ReplayModel.restore(Stored.read(swept.folder.path / "best"))
+    model = load_model(swept.folder.path).trained.scorer
     assert model.config.described() == swept.winner(swept.datasets[0]).settings
     assert sum(map(len, model.buffer)) == model.config.buffer
 
@@ -76,7 +76,7 @@ def test_how_small_a_buffer_is_enough_is_decided_on_validation(swept, val_f1, co
 
 
 def test_the_figures_show_the_summarys_numbers(swept):
-    figures, summary = swept.study.figures(swept), swept.summary.set_index("name")
+    figures, summary = report_of(swept).presentation.figures(swept), swept.summary.set_index("name")
     assert {path.stem for path in (swept.folder.path / "figures").glob("*.png")} >= set(figures)
     lines = {line.get_label(): line.get_ydata() for line in figures["buffer"].axes[0].lines}
     forgetting = summary["forgetting"]
@@ -94,7 +94,7 @@ def test_each_panel_of_the_alpha_figure_has_the_bounds_of_its_own_settings(tasks
     axes = {"alpha": ["paper", 0.5], "edges": ["source", "none"]}
     results = run_without_ray(tmp_path, "alpha", *tasks[:2], **QUICK, **axes)
     summary = results.summary.set_index("name")
-    panels = results.study.figures(results)["alpha"].axes
+    panels = report_of(results).presentation.figures(results)["alpha"].axes
     assert len(panels) == 2
     for ax in panels:
         points = {line.get_label(): line.get_xydata()[0].tolist() for line in ax.lines}

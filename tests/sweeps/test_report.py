@@ -7,15 +7,16 @@ import pandas as pd
 import pytest
 
 from ids.flows.simulate import Traffic
-from sweeps.folder import SweepFolder
-from sweeps.options import parse_assignments
-from sweeps.report import write_report
+from sweeps.analysis.results import Results
+from sweeps.methods import report_of
 from sweeps.report.page import command
 from sweeps.report.sections import sections
 from sweeps.report.tables import Table
-from sweeps.resolve import resolve
-from sweeps.results import Results
-from sweeps.spec import Spec
+from sweeps.report.writing import write_report
+from sweeps.spec.options import parse_assignments
+from sweeps.spec.resolve import resolve
+from sweeps.spec.spec import Spec
+from sweeps.store.folder import SweepFolder
 from tests.browsing import browser_page
 from tests.sweeping import run_without_ray
 
@@ -30,6 +31,10 @@ def swept(flows_file, tmp_path_factory):
     folder = tmp_path_factory.mktemp("report")
     marked = Traffic(1500, seed=1).write_csv(folder / f"{MARKUP}.csv")
     return run_without_ray(folder / "out", "augmentations", marked, flows_file, **QUICK, **PAIRS)
+
+
+def published(results):
+    return [t for t in sections(report_of(results))["results"] if t.name == "published"]
 
 
 def html_of(results):
@@ -73,7 +78,7 @@ def test_the_command_in_the_report_asks_for_the_same_sweep(swept):
     settings = parse_assignments(words[first + 1 :: 2])
     asked = Spec(study=words[2], data=words[3:first], set=settings)
     assert resolve(asked).spec == swept.spec
-    assert set(settings) == {*QUICK, *PAIRS}
+    assert set(settings) == {*QUICK, *PAIRS, "executor"}
     remote = Spec(study="rates", data=["https://me:secret@host/flows.csv?token=secret"])
     assert command(remote) == "sweeps run rates https://host/flows.csv"
 
@@ -83,7 +88,7 @@ def test_a_running_sweep_has_a_report_that_says_so(swept, tmp_path, kept):
     folder = SweepFolder(shutil.copytree(swept.folder.path, tmp_path / "copy"))
     lines = folder.journal_file.read_bytes().splitlines(keepends=True)
     folder.journal_file.write_bytes(b"".join(lines[:kept]))
-    write_report(results := Results.read(folder))
+    write_report(report_of(results := Results.read(folder)))
     assert f"unfinished: {len(lines) - kept} results to come" in html_of(results)
 
 
@@ -100,7 +105,7 @@ def test_published_figures_stand_beside_ours_only_for_the_papers_data_and_protoc
     Traffic(1500).frame().drop(columns="Dataset").to_csv(posing, index=False)
     pair = {"positive": "mask-all-edges", "negative": "drop-nodes"}
     paper = run_without_ray(tmp_path, "augmentations", posing, preset="paper", **QUICK, **pair)
-    (table,) = sections(paper)["published"]
+    (table,) = published(paper)
     ours = paper.summary.set_index("name")
     assert list(table.frame["published"]) == [91.02, 1.8, 1.8]
     assert table.frame["ours"][0] == 100 * ours["f1"]["identity / perm-all-edges"]
@@ -109,7 +114,7 @@ def test_published_figures_stand_beside_ours_only_for_the_papers_data_and_protoc
 
     unpublished = replace(paper, spec=paper.spec.model_copy(update={"preset": None}))
     other_data = replace(swept, spec=swept.spec.model_copy(update={"preset": "paper"}))
-    assert sections(unpublished)["published"] == sections(other_data)["published"] == []
+    assert published(unpublished) == published(other_data) == []
 
 
 def test_replay_has_score_matrices_and_the_papers_figures(real_flows, tmp_path):

@@ -4,10 +4,10 @@ from unittest.mock import patch
 import pytest
 
 from ids.errors import InputError
-from sweeps import resources
-from sweeps.options import SweepOptions
-from sweeps.ray_session import cluster_address
-from sweeps.resources import Hardware, Needs, Share
+from sweeps.execution import resources
+from sweeps.execution.ray_session import cluster_address
+from sweeps.execution.resources import Hardware, Needs, Share
+from sweeps.spec.options import SweepOptions
 
 GIB = 2**30
 SMALL, LARGE = Needs(2**20, 2**20, 2**20), Needs(2 * GIB, 3 * GIB, 3 * GIB)
@@ -48,7 +48,7 @@ def cluster(options, cards, *nodes):
     listed = [{"NodeID": "id", "Alive": True, "Resources": node} for node in nodes]
     with (
         patch("ray.nodes", return_value=listed),
-        patch.object(resources, "_probe_cards", lambda asked: cards[: len(asked)]),
+        patch.object(resources, "_probe_gpus", lambda asked: cards[: len(asked)]),
     ):
         return Hardware.of_cluster(options, SMALL)
 
@@ -64,7 +64,7 @@ def test_shared_work_takes_half_of_what_the_data_leave_in_the_smallest_store():
         {"CPU": 4, "object_store_memory": 9 * GIB},
         {"object_store_memory": SMALL.shared + GIB},
     ]
-    assert cluster(SweepOptions(), [], *nodes).shelf_bytes == GIB // 2
+    assert cluster(SweepOptions(), [], *nodes).shared_cache_bytes == GIB // 2
 
 
 @pytest.mark.parametrize(

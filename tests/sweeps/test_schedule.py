@@ -8,12 +8,13 @@ import ids
 from ids.errors import InputError
 from ids.flows.simulate import Traffic
 from ids.results import Result
-from sweeps import datasets, runner
-from sweeps.inputs import Inputs
-from sweeps.journal import Journal
-from sweeps.schedule import ATTEMPTS, Schedule
-from sweeps.spec import Spec
-from sweeps.tune_controller import Event
+from sweeps.data import datasets
+from sweeps.execution import tune_runner as runner
+from sweeps.execution.inputs import Inputs
+from sweeps.execution.tune_controller import Event
+from sweeps.planning.schedule import ATTEMPTS, Schedule
+from sweeps.spec.spec import Spec
+from sweeps.store.journal import Journal
 from tests.sweeping import PROJECT
 
 SETTINGS = {"positive": "identity", "negative": "drop-nodes", "seeds": 3}
@@ -30,7 +31,7 @@ def command(flows_file, tmp_path):
 
     def start():
         journal = Journal(inputs.folder.journal_file)
-        return Schedule(inputs.planner(journal), inputs.folder, list, lambda trial: None), journal
+        return Schedule(inputs.planner(journal), inputs.folder, Mock(last_tasks=list)), journal
 
     return start
 
@@ -40,7 +41,7 @@ def finish(schedule):
     seeds = []
     for task in iter(schedule.next_task, None):
         for seed in task.seeds:
-            schedule.record(task, Result(seed), "cpu")
+            schedule.record(task, Result(seed))
         schedule.end(task, ())
         seeds += task.seeds
     assert schedule.finished
@@ -53,7 +54,7 @@ def test_a_seed_that_kills_its_workers_fails_alone_and_the_next_command_retries_
         task = schedule.next_task()
         assert task.seeds == (0, 1, 2)
         schedule.end(task, task.seeds, "killed")
-    assert journal.get(task.job.trial.key, 0).failure == f"its worker died {ATTEMPTS} times: killed"
+    assert journal.get(task.trial.key, 0).failure == f"its worker died {ATTEMPTS} times: killed"
     assert finish(schedule)[:2] == [1, 2]
     assert finish(command()[0]) == [0]
 
@@ -65,9 +66,9 @@ def test_deaths_at_different_seeds_do_not_add_up(command):
             task = schedule.next_task()
             schedule.end(task, task.seeds, "killed")
         task = schedule.next_task()
-        schedule.record(task, Result(seed), "cpu")
+        schedule.record(task, Result(seed))
         schedule.end(task, task.seeds[1:], "killed")
-    assert [journal.get(task.job.trial.key, seed).failure for seed in range(3)] == [None] * 3
+    assert [journal.get(task.trial.key, seed).failure for seed in range(3)] == [None] * 3
 
 
 def test_only_running_out_of_memory_doubles_the_share(command):
@@ -114,7 +115,7 @@ def test_changed_code_gets_another_folder_and_leaves_the_old_one_whole(
     edited = shutil.copytree(PROJECT / "ids", "ids", ignore=shutil.ignore_patterns("__pycache__"))
     monkeypatch.setattr(ids, "__file__", f"{edited}/__init__.py")
     assert inputs_of(flows_file, None).folder == old.folder
-    with Path(edited, "contrastive/trainer.py").open("a") as source:
+    with Path(edited, "training.py").open("a") as source:
         source.write("FIXED = True\n")
     assert inputs_of(flows_file, None).folder != old.folder
     with pytest.raises(InputError, match="holds results of other code"):

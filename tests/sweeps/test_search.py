@@ -3,12 +3,13 @@ import json
 import pandas as pd
 import pytest
 
-from ids.contrastive import trainer
+from ids import training
 from ids.flows.simulate import Traffic
 from ids.results import Result
-from sweeps.analysis.searches import explored, importance, pareto_front
-from sweeps.analysis.verdict import verdict
-from sweeps.search import RACING_SEEDS
+from sweeps.analysis.searches import explored, importance
+from sweeps.methods import report_of
+from sweeps.methods.replay.findings import pareto_front
+from sweeps.planning.search import RACING_SEEDS
 from tests.sweeping import run_without_ray
 
 QUICK = {"epochs": 3, "width": 8, "seeds": 2, "finalists": 2}
@@ -17,16 +18,13 @@ QUICK = {"epochs": 3, "width": 8, "seeds": 2, "finalists": 2}
 @pytest.fixture
 def landscape(monkeypatch):
     """A made-up trainer. Validation likes PCA, most of all when pooled; the test set disagrees."""
-    real = trainer.train
 
-    def train(data, config, seeds, keep_model=False):
-        if keep_model:
-            return real(data, config, seeds, keep_model=True)
+    def train(data, config, seeds, *_):
         score = 0.5 + 0.3 * (config.detector == "pca") + 0.1 * (config.pooling == "pair")
         metrics = {"val_f1": score, "f1": 1.3 - score, "pr_auc": 0.5}
         return [Result(seed, metrics, {}, {"recall_by_class": {}}, seconds=1.0) for seed in seeds]
 
-    monkeypatch.setattr(trainer, "train", train)
+    monkeypatch.setattr(training, "train", train)
 
 
 def journal_of(results):
@@ -45,7 +43,9 @@ def test_a_search_climbs_on_validation_and_confirms_on_fresh_seeds(tmp_path, flo
     assert set(results.rows.query("status == 'ok'")["seed"]) == {0, 1}
     pruned = results.rows.query("status == 'pruned'").groupby("trial")["seed"].agg(tuple)
     assert set(pruned) == {RACING_SEEDS[:1], RACING_SEEDS}
-    assert "the search gained -40.0" in " ".join(verdict(results, "flows"))
+    said = " ".join(report_of(results).verdict("flows"))
+    assert "the search gained -40.0" in said
+    assert "best have detector=pca" in said
 
 
 def test_a_search_resumes_and_widens_without_repeating(tmp_path, flows_file, landscape):
@@ -70,8 +70,8 @@ def test_a_small_space_is_exhausted_and_the_users_values_bound_it(tmp_path, flow
         tmp_path, "search", flows_file, detector=["pca", "hbos"], **fixed, **QUICK
     )
     assert len(explored(results, "flows")) == 4
-    said = " ".join(verdict(results, "flows"))
-    assert "uses no encoder" in said and "told from the best" in said
+    said = " ".join(report_of(results).verdict("flows"))
+    assert "uses no encoder" in said and "within seed noise of the best" in said
     assert "adds nothing" not in said and "default configuration" not in said
 
 
@@ -87,3 +87,10 @@ def test_replay_search_gives_the_pareto_front(tmp_path):
     for finalist in finalists.itertuples():
         assert front[front["buffer"] <= finalist.buffer]["val_f1"].max() >= finalist.val_f1 - 1e-9
     assert (tmp_path / "out" / "figures" / "pareto.png").exists()
+
+
+def test_a_search_among_pairs_keeps_each_pair_together(tmp_path, flows_file, landscape):
+    pairs = ["drop-nodes/mask-edges", "perm-edges/drop-edges"]
+    results = run_without_ray(tmp_path, "search", flows_file, pair=pairs, trials=20, **QUICK)
+    tried = results.rows.query("status == 'pruned'").dropna(subset="positive")
+    assert set(tried["positive"] + "/" + tried["negative"]) == set(pairs)

@@ -9,9 +9,9 @@ import torch
 from ids.errors import InputError
 from sweeps import sweep
 from sweeps.cli import main
-from sweeps.options import parse_assignments
-from sweeps.resolve import resolve
-from sweeps.spec import Spec
+from sweeps.spec.options import parse_assignments
+from sweeps.spec.resolve import resolve
+from sweeps.spec.spec import Spec
 
 
 def configs(study, *assignments, **fields):

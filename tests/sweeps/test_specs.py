@@ -1,7 +1,7 @@
 import pytest
 
-from sweeps.resolve import resolve
-from sweeps.spec import Spec
+from sweeps.spec.resolve import resolve
+from sweeps.spec.spec import Spec
 from tests.sweeping import PROJECT
 
 

@@ -10,7 +10,7 @@ from scipy import stats
 from sweeps.analysis.statistics import Noise, critical_value
 from sweeps.analysis.summary import compare, lead_margin, summarise
 from sweeps.analysis.verdict import against_baseline
-from sweeps.studies.contrastive import CONTRASTIVE
+from sweeps.methods.contrastive.studies import AUGMENTATIONS
 
 DEVIATION = 0.02
 NAMES = [f"t{index:03}" for index in range(100)]
@@ -29,7 +29,7 @@ def as_rows(f1):
     fixed = {"status": "ok", "reason": None, "role": "candidate", "device": "cpu", "seconds": 1.0}
     # The hardest case for honesty: validation picks the very configuration that test luck favours.
     scores = {"val_f1": f1.ravel(), "f1": f1.ravel()}
-    scores["f1_gain"] = CONTRASTIVE.effect.of(f1, f1[0]).ravel()
+    scores["f1_gain"] = AUGMENTATIONS.effect.of(f1, f1[0]).ravel()
     keys = {"trial": np.repeat(NAMES, seeds), "seed": np.tile(range(seeds), len(NAMES))}
     return pd.DataFrame(keys | fixed | scores)
 
@@ -44,7 +44,7 @@ def named_winner(f1):
     summary = summary_of(rows)
     results = SimpleNamespace(
         seeds=5,
-        study=SimpleNamespace(method=CONTRASTIVE),
+        study=AUGMENTATIONS,
         trials={name: SimpleNamespace(baseline=NAMES[0]) for name in NAMES},
         comparison=lambda _: compare(rows, "f1_gain", BASELINES),
     )
@@ -74,10 +74,10 @@ def test_the_intervals_hold_together_and_the_best_is_among_the_tied():
     assert summary.loc[summary["tied_with_best"], "trial"].tolist() == [NAMES[-1]]
 
 
-@pytest.mark.parametrize("freedom", [1, 4, 396])
-def test_one_comparison_is_students_test(freedom):
-    assert critical_value(1, freedom, 0.05, True) == pytest.approx(
-        stats.t.isf(0.025, freedom), 0.01
+@pytest.mark.parametrize("degrees_of_freedom", [1, 4, 396])
+def test_one_comparison_is_students_test(degrees_of_freedom):
+    assert critical_value(1, degrees_of_freedom, 0.05, True) == pytest.approx(
+        stats.t.isf(0.025, degrees_of_freedom), 0.01
     )
 
 

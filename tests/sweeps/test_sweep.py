@@ -7,20 +7,20 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from ids.contrastive import data as contrastive_data
+from ids import dataset
 from ids.contrastive.config import ContrastiveConfig
-from ids.contrastive.trainer import train
 from ids.errors import InputError
 from ids.flows.read import read_flows
 from ids.flows.simulate import Traffic
 from ids.flows.split import split_flows
 from ids.flows.table import Labels
 from ids.storage import Stored
-from sweeps import datasets
-from sweeps.analysis.contrastive import kind_table
-from sweeps.analysis.verdict import verdict
-from sweeps.mlflow_store import open_client
-from sweeps.terminal import show_results
+from ids.training import train
+from sweeps import show_results
+from sweeps.data import datasets
+from sweeps.methods import report_of
+from sweeps.methods.contrastive.findings import kind_table
+from sweeps.tracking.mlflow_store import open_client
 from tests.sweeping import run_command, run_without_ray
 
 SMALL = {"seeds": 2, "epochs": 8, "width": 8}
@@ -105,7 +105,7 @@ def test_the_gain_is_against_the_baseline_pair_with_the_same_seed_and_settings(c
 
 def test_a_worker_gives_the_numbers_of_the_plain_trainer(commanded, flows_file):
     config = ContrastiveConfig(positive="drop-edges", negative="mask-edges", epochs=8, width=8)
-    (result,) = train(contrastive_data.prepare(read_flows(flows_file), config), config, [1])
+    (result,) = train(dataset.prepare(read_flows(flows_file), config), config, [1])
     rows = commanded.rows.query("positive == 'drop-edges' and detector == 'isolation-forest'")
     assert rows.query("negative == 'mask-edges' and seed == 1 and lr < 1")[
         "pr_auc"
@@ -177,7 +177,7 @@ def test_test_labels_change_no_weight_threshold_or_winner(
 ):
     table = read_flows(flows_file)
     split = split_flows(table, ContrastiveConfig())
-    monkeypatch.setattr(contrastive_data, "split_flows", lambda *_: split)
+    monkeypatch.setattr(dataset, "split_flows", lambda *_: split)
 
     def sweep_with_shuffled_labels(name, rows):
         order = np.arange(len(table))
@@ -216,7 +216,7 @@ def test_several_datasets_get_a_winner_each_and_their_rankings_are_compared(tmp_
     results = run_without_ray(tmp_path / "out", "augmentations", first, other, **settings)
     assert sorted(path.name for path in (tmp_path / "out" / "best").iterdir()) == ["flows", "other"]
     assert set(pd.read_csv(tmp_path / "out" / "summary.csv")["dataset"]) == {"flows", "'=other"}
-    said = " ".join(verdict(results, "=other"))
+    said = " ".join(report_of(results).verdict("=other"))
     for subject in ("Spearman", "untrained encoder", "raw flows", "claim that pairs", "`identity`"):
         assert subject in said
     crossed = results.rows_of("flows").query("positive == 'drop-nodes'")["f1_gain"].mean()
@@ -225,8 +225,8 @@ def test_several_datasets_get_a_winner_each_and_their_rankings_are_compared(tmp_
 
 def test_the_rates_study_draws_gain_against_n(tmp_path, flows_file):
     results = run_without_ray(tmp_path, "rates", flows_file, rate=[10, 90], **SMALL)
-    assert len(results.finished("flows")) == 5 * 2
-    lines = results.study.figures(results)["rates"].axes[0].get_lines()
+    assert len(results.finished("flows")) == 4 * 2 + 1  # the baseline pair reads no N
+    lines = report_of(results).presentation.figures(results)["rates"].axes[0].get_lines()
     drawn = next(line for line in lines if line.get_label() == "drop-edges / perm-all-edges")
     expected = results.rows.query("positive == 'drop-edges'").groupby("rate")["f1_gain"].mean()
     np.testing.assert_allclose(drawn.get_xydata(), expected.reset_index().to_numpy(float))
@@ -236,7 +236,7 @@ def test_the_papers_protocol_says_what_it_leaks(tmp_path, flows_file):
     results = run_without_ray(
         tmp_path, "augmentations", flows_file, preset="paper", **GRID, **SMALL
     )
-    assert "chosen on the very flows" in verdict(results, "flows")[-1]
+    assert "chosen on the very flows" in report_of(results).verdict("flows")[-1]
 
 
 def test_an_earlier_commands_model_is_not_offered_as_the_winner(tmp_path, flows_file, capsys):

@@ -7,7 +7,7 @@ import psutil
 import pytest
 
 from ids.errors import InputError
-from sweeps.ui import serve
+from sweeps.tracking.ui import serve
 from tests.browsing import browser_page
 from tests.sweeping import COMMAND, environment, run_without_ray
 

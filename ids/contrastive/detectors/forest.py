@@ -6,7 +6,7 @@ from numba import njit
 from ids.contrastive.detectors.base import DETECTORS, Points, State
 
 TREES = (20, 50, 100, 150)
-FLOWS_A_TREE = 256
+FLOWS_PER_TREE = 256
 _DEPTH = 8
 _INNER_NODES = 2**_DEPTH - 1
 _BLOCK_ROWS = 64
@@ -21,7 +21,7 @@ class IsolationForest:
 
     @staticmethod
     def fit(points: Points, rng: np.random.Generator) -> State:
-        drawn = points.draw(FLOWS_A_TREE, rng, times=max(TREES))
+        drawn = points.draw(FLOWS_PER_TREE, rng, times=max(TREES))
         distinct, samples = np.unique(drawn, return_inverse=True)
         flows = drawn.shape[1]
         lengths = average_path_length(np.arange(flows + 1))

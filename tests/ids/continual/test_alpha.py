@@ -7,11 +7,12 @@ from torch.nn.functional import binary_cross_entropy_with_logits as cross_entrop
 
 from ids.continual.alpha import ALPHA_POLICIES, Epoch, alpha_policy
 from ids.continual.buffer import remember
+from ids.continual.fast import FastFNGNN, initial_weights
 from ids.continual.graph import FlowGraph
 from ids.continual.learning import Objective
-from ids.continual.network import FNGNN, initial_weights
-from ids.continual.trainer import train
+from ids.continual.nodes import Nodes
 from ids.errors import InputError
+from ids.training import train
 
 
 @pytest.mark.parametrize(
@@ -38,16 +39,16 @@ def losses(network, nodes, attack):
 @pytest.fixture
 def second_task(two_tasks, quick):
     """A network, the task it is about to learn, and its memory of the first."""
-    network = FNGNN(initial_weights(two_tasks.space.width, quick.width, 0))
-    first, second = two_tasks.tasks
+    network = FastFNGNN(initial_weights(two_tasks.space.width, quick.width, 0))
+    first, second = two_tasks.training
     return network, second, remember((), first, network, quick, 0, "cpu")
 
 
 def test_the_papers_small_alpha_weighs_the_new_task(second_task, quick):
     network, task, buffer = second_task
-    new = losses(network, task.train, task.train_attack).mean()
+    new = losses(network, Nodes.of(task.training.flows), task.training.labels.attack).mean()
     old = losses(network, buffer[0].nodes(), buffer[0].attack).mean()
-    expected = 40 / (40 + len(task.train))
+    expected = 40 / (40 + len(task.training.flows))
 
     loss, alpha = Objective(task, buffer, quick, "cpu")(network, 0)
     assert alpha == expected
@@ -57,8 +58,13 @@ def test_the_papers_small_alpha_weighs_the_new_task(second_task, quick):
 
 def test_joint_training_is_the_mean_loss_of_all_flows(second_task, two_tasks, quick):
     network, task, _ = second_task
-    pooled = np.hstack([losses(network, t.train, t.train_attack) for t in two_tasks.tasks])
-    objective = Objective(task, two_tasks.tasks[:1], replace(quick, strategy="joint"), "cpu")
+    pooled = np.hstack(
+        [
+            losses(network, Nodes.of(t.training.flows), t.training.labels.attack)
+            for t in two_tasks.training
+        ]
+    )
+    objective = Objective(task, two_tasks.training[:1], replace(quick, strategy="joint"), "cpu")
     assert objective(network, 0)[0].item() == pytest.approx(pooled.mean(), rel=1e-5)
 
 

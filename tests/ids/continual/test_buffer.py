@@ -7,15 +7,16 @@ from hypothesis import strategies as st
 
 from ids.continual.buffer import fair_shares, flows_held, remember
 from ids.continual.data import prepare
+from ids.continual.fast import FastFNGNN, initial_weights
 from ids.continual.graph import FlowGraph
-from ids.continual.network import FNGNN, initial_weights
+from ids.continual.nodes import Nodes
 
 
 def buffers(data, config):
     """The buffer after each task, and the network that filled it."""
-    network = FNGNN(initial_weights(data.space.width, config.width, 0))
+    network = FastFNGNN(initial_weights(data.space.width, config.width, 0))
     history = [()]
-    for task in data.tasks:
+    for task in data.training:
         history.append(remember(history[-1], task, network, config, 0, "cpu"))
     return history[1:], network
 
@@ -49,7 +50,7 @@ def test_a_memory_that_shrinks_keeps_the_samplers_favourites(two_tasks, quick):
 
 
 def test_a_buffer_larger_than_a_label_gives_the_rest_to_the_other(two_tasks, quick):
-    attacks = two_tasks.tasks[0].train_attack.sum()
+    attacks = two_tasks.training[0].training.labels.attack.sum()
     ((memory,), _), _ = buffers(two_tasks, replace(quick, buffer=2 * attacks + 50))
     assert (memory.attack.sum(), (~memory.attack).sum()) == (attacks, attacks + 50)
 
@@ -64,7 +65,7 @@ def test_a_summary_gives_a_flow_the_logit_it_had_in_its_whole_graph(two_tasks, q
 def test_sampled_neighbours_share_the_flows_source_and_count_as_flows(two_tasks, quick):
     config = replace(quick, context="neighbours")
     (buffer, _), _ = buffers(two_tasks, config)
-    nodes = two_tasks.tasks[0].train
+    nodes = Nodes.of(two_tasks.training[0].training.flows)
 
     def sources(features):
         return set(nodes.source[(nodes.features == features).all(axis=1)])

@@ -5,9 +5,9 @@ import pytest
 
 from ids.continual.config import ReplayConfig
 from ids.continual.data import prepare
-from ids.continual.space import rank_features
 from ids.errors import InputError
 from ids.flows.read import read_flows
+from ids.flows.space import rank_features
 
 
 def with_columns(table, *names):
@@ -15,7 +15,7 @@ def with_columns(table, *names):
 
 
 def flows_in(task):
-    return len(task.train) + len(task.held_out)
+    return len(task.training.flows) + len(task.held_out.flows)
 
 
 def test_tasks_in_one_format_use_the_columns_they_all_have(periods, two_tasks):
@@ -31,15 +31,19 @@ def test_two_formats_meet_in_the_shared_quantities(real_flows):
     wider = prepare(tables, ReplayConfig(space="shared+protocol")).space.encoders[0]
     assert wider.columns == (*data.space.encoders[0].columns, "protocol")
     assert {"duration_seconds", "source_bytes"} <= set(data.space.encoders[0].columns)
-    assert {task.train.features.shape[1] for task in data.tasks} == {data.space.width}
+    assert {task.training.flows.features.shape[1] for task in data.training} == {data.space.width}
 
 
 @pytest.mark.parametrize("space", ["shared", "ranked"])
 def test_scaling_is_the_first_tasks_alone(periods, space):
     config = ReplayConfig(space=space)
     one, other = (prepare([periods[0], later], config) for later in periods[1:3])
-    np.testing.assert_array_equal(one.tasks[0].train.features, other.tasks[0].train.features)
-    first, second = (np.abs(task.train.features.mean(axis=0)).max() for task in one.tasks)
+    np.testing.assert_array_equal(
+        one.training[0].training.flows.features, other.training[0].training.flows.features
+    )
+    first, second = (
+        np.abs(task.training.flows.features.mean(axis=0)).max() for task in one.training
+    )
     assert first < 0.1 < second
 
 
@@ -47,9 +51,9 @@ def test_tasks_with_no_common_feature_are_refused_unless_ranked(periods):
     tables = [with_columns(periods[0], "IN_PKTS"), with_columns(periods[1], "OUT_PKTS", "MIN_TTL")]
     with pytest.raises(InputError, match=r"no feature in common.*space=ranked"):
         prepare(tables, ReplayConfig())
-    first, second = prepare(tables, ReplayConfig(space="ranked", top=2)).tasks
-    assert first.train.features.any(axis=0).tolist() == [True, False]
-    assert second.train.features.any(axis=0).tolist() == [True, True]
+    first, second = prepare(tables, ReplayConfig(space="ranked", top=2)).training
+    assert first.training.flows.features.any(axis=0).tolist() == [True, False]
+    assert second.training.flows.features.any(axis=0).tolist() == [True, True]
 
 
 def test_the_forest_ranks_on_training_flows_only(periods):
@@ -63,14 +67,14 @@ def test_the_forest_ranks_on_training_flows_only(periods):
 
 
 def test_the_papers_protocol_trains_on_80_percent(periods, two_tasks):
-    paper = prepare(periods[:2], ReplayConfig(protocol="paper")).tasks[0]
-    assert len(paper.train) == pytest.approx(0.8 * 1200, abs=4)
-    assert len(two_tasks.tasks[0].train) == pytest.approx(0.7 * 1200, abs=4)
+    paper = prepare(periods[:2], ReplayConfig(protocol="paper")).training[0]
+    assert len(paper.training.flows) == pytest.approx(0.8 * 1200, abs=4)
+    assert len(two_tasks.training[0].training.flows) == pytest.approx(0.7 * 1200, abs=4)
 
 
 def test_a_cut_by_class_deals_out_whole_classes(periods):
-    tasks = prepare(periods[:1], ReplayConfig(cut="class", tasks=2)).tasks
-    first, second = ({t.class_names[code] for code in t.classes[t.attack]} for t in tasks)
+    tasks = prepare(periods[:1], ReplayConfig(cut="class", tasks=2)).training
+    first, second = (set(t.held_out.labels.classes) - {"benign"} for t in tasks)
     assert first | second == {"scan", "flood", "bruteforce"}
     assert not first & second
     assert sum(map(flows_in, tasks)) == 1200
@@ -79,9 +83,9 @@ def test_a_cut_by_class_deals_out_whole_classes(periods):
 def test_a_cut_by_time_follows_the_clock_not_the_file(periods):
     clock = np.random.default_rng(0).permutation(1200).astype(np.float32)
     table = replace(periods[0], features={"clock": clock}, time=clock)
-    early, late = prepare([table], ReplayConfig(cut="time", tasks=2)).tasks
+    early, late = prepare([table], ReplayConfig(cut="time", tasks=2)).training
     assert flows_in(early) == flows_in(late) == 600
-    assert early.train.features.max() < late.train.features.min()
+    assert early.training.flows.features.max() < late.training.flows.features.min()
 
 
 @pytest.mark.parametrize(

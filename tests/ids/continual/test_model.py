@@ -4,21 +4,22 @@ import numpy as np
 import pytest
 
 from ids.continual.data import prepare
-from ids.continual.model import ReplayModel
-from ids.continual.trainer import train
+from ids.continual.update import update
 from ids.errors import InputError
 from ids.flows.read import read_flows
 from ids.flows.simulate import Traffic
+from ids.models import Model
 from ids.storage import Stored
+from ids.training import train
 
 
 def trained(tables, config):
-    return train(prepare(tables, config), config, [3], keep_model=True)[0]
+    return train(prepare(tables, config), config, [3])[0].with_model()
 
 
 @pytest.fixture(scope="module")
 def model(periods, quick):
-    return ReplayModel.restore(trained(periods[:2], quick).model)
+    return Model.of(trained(periods[:2], quick).model).trained
 
 
 @pytest.mark.parametrize(
@@ -32,13 +33,13 @@ def test_updating_a_saved_model_equals_a_sweep_with_one_more_task(
     renamed = {f"new {name}": column for name, column in periods[2].features.items()}
     third = replace(periods[2], features=renamed) if config.space == "ranked" else periods[2]
     trained(periods[:2], config).model.write(tmp_path)
-    updated, report = ReplayModel.restore(Stored.read(tmp_path)).update(third)
+    updated, report = update(Model.of(Stored.read(tmp_path)).trained, third)
 
     expected = trained([*periods[:2], third], config)
     np.testing.assert_equal(updated.stored().arrays, expected.model.arrays)
     before, after = (row[2] for row in expected.details["f1_matrix"][1:])
     assert (report["new"]["f1_before"], report["new"]["f1_after"]) == (before, after)
-    assert [old["task"] for old in report["old"]] == list(updated.tasks[:2])
+    assert [old["task"] for old in report["old"]] == list(updated.scorer.tasks[:2])
     assert all("were trained on" in old["measured_on"] for old in report["old"])
 
 
@@ -59,6 +60,4 @@ def test_what_a_model_cannot_read_is_refused(model, periods):
     with pytest.raises(InputError, match="has no flows"):
         model.score(table.take(np.arange(0)))
     with pytest.raises(InputError, match="no label"):
-        model.update(replace(table, labels=None))
-    with pytest.raises(InputError, match="a contrastive model, not a replay model"):
-        ReplayModel.restore(Stored({"kind": "contrastive"}))
+        update(model, replace(table, labels=None))

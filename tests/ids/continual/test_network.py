@@ -9,12 +9,12 @@ from torch.nn.functional import binary_cross_entropy_with_logits as cross_entrop
 
 from ids.continual.buffer import remember
 from ids.continual.config import EDGE_RULES, ReplayConfig
+from ids.continual.fast import FastFNGNN, initial_weights
+from ids.continual.fn_gnn import FNGNN, cliques, in_pyg_layout
 from ids.continual.graph import FlowGraph
 from ids.continual.learning import learn
-from ids.continual.network import FNGNN, initial_weights
 from ids.continual.nodes import Nodes, disjoint_union
 from tests.recording import Recording
-from tests.reference.flow_cliques import CliqueFNGNN, adjacency, in_pyg_layout
 
 FEATURES = 5
 shapes = {"flows": st.integers(1, 60), "hosts": st.integers(1, 12), "seed": st.integers(0, 999)}
@@ -31,18 +31,18 @@ def random_case(flows, hosts, seed):
 
 
 def logits(weights, nodes, edges):
-    return FNGNN(weights).logits(FlowGraph(nodes, edges, dtype=torch.float64))
+    return FastFNGNN(weights).logits(FlowGraph(nodes, edges, dtype=torch.float64))
 
 
 @pytest.mark.parametrize("edges", EDGE_RULES)
 @given(**shapes)
 def test_outputs_and_gradients_equal_pyg_on_the_explicit_graph(edges, flows, hosts, seed):
     nodes, weights = random_case(flows, hosts, seed)
-    ours, theirs = FNGNN(weights), CliqueFNGNN(weights)
+    ours, theirs = FastFNGNN(weights), FNGNN.with_weights(weights)
     our_logits = ours(FlowGraph(nodes, edges, dtype=torch.float64))
     their_logits = theirs(
         torch.tensor(nodes.features),
-        adjacency(nodes.source, nodes.destination, edges, torch.float64),
+        cliques(nodes, edges, torch.float64),
     )
     for output in (our_logits, their_logits):
         cross_entropy(output, torch.arange(flows).double() % 2).backward()
@@ -60,21 +60,21 @@ def test_blocks_of_flows_change_nothing(monkeypatch):
     nodes, weights = random_case(50, 6, 0)
 
     def logits_and_gradients():
-        network = FNGNN(weights)
+        network = FastFNGNN(weights)
         output = network(FlowGraph(nodes, "either", dtype=torch.float64))
         return output, torch.autograd.grad(output.sin().sum(), list(network.parameters()))
 
     whole = logits_and_gradients()
-    monkeypatch.setattr("ids.continual.network._FLOWS_IN_CACHE", 0)
-    monkeypatch.setattr("ids.continual.network._BLOCK_FLOWS", 7)
+    monkeypatch.setattr("ids.continual.fast._FLOWS_IN_CACHE", 0)
+    monkeypatch.setattr("ids.continual.fast._BLOCK_FLOWS", 7)
     torch.testing.assert_close(logits_and_gradients(), whole, rtol=1e-10, atol=1e-10)
 
 
 @pytest.mark.parametrize("alpha", ["paper", "adaptive"])
 def test_no_epoch_reads_from_the_device(two_tasks, alpha):
-    first, second = two_tasks.tasks
+    first, second = two_tasks.training
     config = ReplayConfig(width=8, alpha=alpha, edges="either", distillation=1)
-    network = FNGNN(initial_weights(two_tasks.space.width, config.width, 0))
+    network = FastFNGNN(initial_weights(two_tasks.space.width, config.width, 0))
     buffer, waits = remember((), first, network, config, 0, "cpu"), []
     for epochs in (1, 4):
         with Recording() as recording:
@@ -84,17 +84,17 @@ def test_no_epoch_reads_from_the_device(two_tasks, alpha):
 
 
 def test_training_follows_pyg_under_torchs_own_adam(two_tasks):
-    task, config = two_tasks.tasks[0], ReplayConfig(epochs=8, width=8)
+    task, config = two_tasks.training[0], ReplayConfig(epochs=8, width=8)
     weights = initial_weights(two_tasks.space.width, config.width, 0)
-    history = learn(FNGNN(weights), task, (), config, "cpu")
+    history = learn(FastFNGNN(weights), task, (), config, "cpu")
 
-    network, expected = CliqueFNGNN(weights), []
-    graph = adjacency(task.train.source, task.train.destination, config.edges)
+    network, expected = FNGNN.with_weights(weights), []
+    graph = cliques(Nodes.of(task.training.flows), config.edges)
     optimiser = torch.optim.Adam(network.parameters(), config.lr)
     for _ in range(config.epochs):
         optimiser.zero_grad()
-        output = network(torch.tensor(task.train.features), graph)
-        loss = cross_entropy(output, torch.tensor(task.train_attack).float())
+        output = network(torch.tensor(task.training.flows.features), graph)
+        loss = cross_entropy(output, torch.tensor(task.training.labels.attack).float())
         loss.backward()
         optimiser.step()
         expected.append(loss.item())

@@ -8,20 +8,20 @@ import torch
 from sklearn.metrics import accuracy_score, f1_score
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from ids.continual import trainer
+from ids.continual import method
 from ids.continual.alpha import ALPHA_POLICIES
 from ids.continual.config import ReplayConfig
 from ids.continual.data import prepare, split_task
-from ids.continual.model import ReplayModel
 from ids.continual.samplers import SAMPLERS
-from ids.continual.trainer import train
 from ids.errors import InputError
 from ids.flows.read import read_flows
+from ids.models import Model
+from ids.training import train
 
 
 def run(data, config, **settings):
-    (result,) = train(data, replace(config, **settings), [0], keep_model=True)
-    return replace(result, seconds=0)
+    (result,) = train(data, replace(config, **settings), [0])
+    return result.with_model() if result.with_model else result
 
 
 def assert_same(one, other):
@@ -31,7 +31,7 @@ def assert_same(one, other):
 
 def test_metrics_are_those_of_the_saved_model_on_the_test_flows(periods, quick):
     result = run(prepare(periods[:3], quick), quick)
-    model, metrics, caught = ReplayModel.restore(result.model), result.metrics, []
+    model, metrics, caught = Model.of(result.model).trained, result.metrics, []
     for index, table in enumerate(periods[:3]):
         split = split_task(table, quick)
         held_out = table.take(split.held_out)
@@ -48,9 +48,14 @@ def test_metrics_are_those_of_the_saved_model_on_the_test_flows(periods, quick):
 
 @pytest.mark.parametrize("sampler", list(SAMPLERS))
 def test_test_labels_change_nothing_that_is_learned_or_chosen(two_tasks, quick, sampler):
-    flipped = tuple(replace(task, attack=task.attack ^ task.test) for task in two_tasks.tasks)
+    def flip(held_out):
+        attack = held_out.labels.attack ^ held_out.test
+        return replace(held_out, labels=replace(held_out.labels, attack=attack))
+
+    flipped = tuple(replace(task, held_out=flip(task.held_out)) for task in two_tasks.training)
     true, false = (
-        run(data, quick, sampler=sampler) for data in (two_tasks, replace(two_tasks, tasks=flipped))
+        run(data, quick, sampler=sampler)
+        for data in (two_tasks, replace(two_tasks, training=flipped))
     )
     np.testing.assert_equal(true.model.arrays, false.model.arrays)
     assert true.metrics["val_f1"] == false.metrics["val_f1"]
@@ -59,12 +64,12 @@ def test_test_labels_change_nothing_that_is_learned_or_chosen(two_tasks, quick, 
 
 def test_the_first_task_is_shared_and_that_changes_no_result(two_tasks, quick, monkeypatch):
     cold = run(replace(two_tasks), quick)
-    data, learned, learn = replace(two_tasks), [], trainer.learn
-    monkeypatch.setattr(trainer, "learn", lambda *a: learned.append(a[1].name) or learn(*a))
+    data, learned, learn = replace(two_tasks), [], method.learn
+    monkeypatch.setattr(method, "learn", lambda *a: learned.append(a[1].name) or learn(*a))
     run(data, quick, strategy="joint")
     run(data, quick, sampler="random", alpha="0.9", distillation=1)
     assert_same(run(data, quick), cold)
-    assert learned.count(data.tasks[0].name) == 1
+    assert learned.count(data.training[0].name) == 1
 
 
 @pytest.mark.parametrize("change", [{"edges": "either"}, {"epochs": 3}, {"lr": 0.1}, {"width": 4}])
@@ -83,7 +88,7 @@ def test_read_only_data_from_another_process_gives_the_same_result(two_tasks, qu
     arrays = []
     pickled = pickle.dumps(two_tasks, protocol=5, buffer_callback=arrays.append)
     arrived = pickle.loads(pickled, buffers=[bytes(array) for array in arrays])
-    assert not arrived.tasks[0].train.features.flags.writeable
+    assert not arrived.training[0].training.flows.features.flags.writeable
     before = torch.get_rng_state(), np.random.get_state()[1]
     assert_same(run(arrived, quick, sampler="k-means"), run(two_tasks, quick, sampler="k-means"))
     assert torch.equal(before[0], torch.get_rng_state())

@@ -11,8 +11,8 @@ from sklearn.ensemble import IsolationForest
 from sklearn.neighbors import NearestNeighbors
 
 from ids.contrastive.detectors import DETECTORS, Points, forest
-from ids.contrastive.evaluation import CONTAMINATIONS
-from ids.metrics import weighted_quantile
+from ids.contrastive.fitting import CONTAMINATIONS
+from ids.evaluation.metrics import weighted_quantile
 
 rng = np.random.default_rng(0)
 CENTRES = rng.normal(0, 20, (3, 32))

@@ -9,18 +9,25 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from ids.contrastive import blocks, kernels
-from ids.contrastive.augmentations import AUGMENTATIONS, PUBLISHED
+from benchmarks import plain_views
+from benchmarks.plain_views import EdgeList
+from ids.contrastive import kernels
+from ids.contrastive.anomal_e import DeepGraphInfomax
+from ids.contrastive.augmentations import AUGMENTATIONS
 from ids.contrastive.config import ContrastiveConfig
 from ids.contrastive.draws import PAPER_NOISE, Draws, Noise
-from ids.contrastive.edits import Add, DropEdges, DropHosts, Edges, Shuffle
-from ids.contrastive.graph import Flows, HostGraph
-from ids.contrastive.pretrain import initial_model, minimise
+from ids.contrastive.edits import Add, DropEdges, DropHosts, Edges, Mask, Shuffle
+from ids.contrastive.fast import blocks
+from ids.contrastive.fast.encoder import halves
+from ids.contrastive.fast.infomax import loss_and_gradients
+from ids.contrastive.fast.pretrain import minimise
+from ids.contrastive.graph import HostGraph
+from ids.contrastive.pretrain import initial_model, pretrain
+from ids.contrastive.published import PUBLISHED
 from ids.contrastive.views import ViewStreams, draw_views
 from ids.errors import InputError
-from ids.shelf import LocalShelf
-from tests.reference import edge_by_edge
-from tests.reference.edge_by_edge import EdgeList
+from ids.flows.encoded import Flows
+from ids.shared_cache import LocalCache
 
 CPU = torch.device("cpu")
 WIDTH = 3
@@ -63,7 +70,7 @@ def both_views(graph, name, rate, seed):
         plain = EdgeList.of(graph)
         for step in name.split("+"):
             draws.rows = None
-            plain = edge_by_edge.augment(plain, step, rate, draws) if plain else plain
+            plain = plain_views.augment(plain, step, rate, draws) if plain else plain
     receivers = None
     if draws.rows is not None:
         noisy = (plain.features[:, None] == draws.rows).all(2).any(1)
@@ -76,10 +83,9 @@ def model_of(seed, depth=1):
 
 
 def assert_same_loss_and_gradients(model, positives, negatives):
-    weights = dict(model.named_parameters())
-    loss, gradients = model(positives[0], negatives[0])
-    plain = edge_by_edge.loss(weights, positives[1], negatives[1])
-    expected = torch.autograd.grad(plain, list(weights.values()))
+    loss, gradients = loss_and_gradients(model, positives[0], negatives[0])
+    plain = model(positives[1].data(), negatives[1].data())
+    expected = torch.autograd.grad(plain, list(model.parameters()))
     torch.testing.assert_close((loss, *gradients), (plain, *expected), rtol=0, atol=1e-9)
 
 
@@ -117,13 +123,13 @@ def test_blocks_of_hosts_change_nothing(monkeypatch, depth, block_hosts):
 
 @pytest.mark.parametrize("depth", [1, 2])
 def test_large_float32_products_give_the_gradients_of_float64(monkeypatch, depth):
-    monkeypatch.setattr("ids.products.FEWEST_TERMS", 0)
+    monkeypatch.setattr("ids.matmul.FEWEST_TERMS", 0)
     graph, model = multigraph(2, 9, 120), model_of(0, depth)
     narrow = replace(graph, features=graph.features.float())
     found = []
     for each in (graph, narrow):
         negative = draw_view(each, "perm-all-edges", 0, Draws(1, CPU, Noise()))
-        found.append(model.to(each.features)(each.view, negative))
+        found.append(loss_and_gradients(model.to(each.features), each.view, negative))
     torch.testing.assert_close(*found, rtol=0, atol=1e-5, check_dtype=False)
 
 
@@ -143,8 +149,8 @@ def test_rows_are_added_as_indexing_adds_them(monkeypatch, numba, width):
 
 def test_embeddings_equal_those_on_edges():
     graph, model = multigraph(3, 8, 60), model_of(3, depth=2)
-    first, second = model.encoder.halves(graph.view)
-    plain = edge_by_edge.embed(dict(model.named_parameters()), EdgeList.of(graph))
+    first, second = halves(model.encoder, graph.view)
+    plain = model.encoder(graph.data())
     torch.testing.assert_close(first[graph.source] + second[graph.destination], plain)
 
 
@@ -157,7 +163,7 @@ def test_training_follows_adam_on_edges(keep_lowest):
     ]
     optimiser, history = torch.optim.Adam(plain.parameters(), lr=0.05), []
     for positive, negative in views:
-        loss = edge_by_edge.loss(dict(plain.named_parameters()), positive[1], negative[1])
+        loss = plain(positive[1].data(), negative[1].data())
         history.append((loss.item(), [w.detach().clone() for w in plain.parameters()]))
         optimiser.zero_grad()
         loss.backward()
@@ -171,10 +177,35 @@ def test_training_follows_adam_on_edges(keep_lowest):
     torch.testing.assert_close(list(fast.parameters()), expected, rtol=0, atol=1e-7)
 
 
+@pytest.mark.parametrize("settings", [{}, {"depth": 2}, {"protocol": "paper"}])
+def test_the_papers_loop_on_edges_trains_the_encoder_that_the_fast_path_trains(settings):
+    class Unchanged(DeepGraphInfomax):
+        pass
+
+    pair = {"positive": "drop-edges+add-real-edges", "negative": "perm-edges"}
+    config = ContrastiveConfig(width=5, epochs=20, lr=0.05, **pair, **settings)
+    streams = ViewStreams(multigraph(4, 8, 90), Noise(), "graph")
+    fast, plain = (
+        [(each.losses, *each.encoder.parameters()) for each in trained]
+        for objective in (DeepGraphInfomax, Unchanged)
+        for trained in [pretrain(streams, config, [3], LocalCache(0), objective)]
+    )
+    torch.testing.assert_close(fast, plain, rtol=0, atol=1e-7)
+
+
+@pytest.mark.parametrize("edit", [DropEdges, Mask, Shuffle])
+def test_an_edge_that_a_plug_in_names_twice_is_edited_once(monkeypatch, edit):
+    graph, views = multigraph(7, 6, 40), []
+    for edges in ([3, 3, 3, 3, 5, 9], [3, 5, 9]):
+        monkeypatch.setitem(AUGMENTATIONS, "mine", lambda *_, e=edges: edit(torch.tensor(e)))
+        views.append(draw_view(graph, "mine", 0.3, Draws(0, CPU, Noise())).tensors)
+    torch.testing.assert_close(*views)
+
+
 def test_a_flow_is_an_edge_in_both_directions():
     features = np.array([[1.0], [2.0], [4.0]], np.float32)
     flows = Flows.of(features, np.array([7, 7, 9]), np.array([9, 9, 3]))
-    graph = flows.graph(CPU)
+    graph = HostGraph.of_flows(flows, CPU)
     ends = flows.hosts[torch.stack([graph.source, graph.destination]).numpy()].T.tolist()
     assert ends == [[7, 9], [9, 7], [7, 9], [9, 7], [9, 3], [3, 9]]
     means = dict(zip(flows.hosts.tolist(), graph.view.means[:, 0].tolist(), strict=True))
@@ -228,37 +259,40 @@ def test_an_empty_view_is_drawn_again():
 
 
 def test_views_are_fresh_and_independent():
-    streams, shelf = ViewStreams(multigraph(6, 8, 100), Noise()), LocalShelf(2**30)
+    streams, cache = ViewStreams(multigraph(6, 8, 100), Noise(), "graph"), LocalCache(2**30)
     keys = [("positive", 30, 0), ("negative", 30, 0), ("positive", 50, 0), ("positive", 30, 1)]
     means = [
         view.means
         for role, rate, seed in keys
-        for view in streams.stream(role, "perm-edges", rate, seed, 70, shelf)
+        for view in streams.stream(role, "perm-edges", rate, seed, 70, cache)
     ]
     assert len(torch.stack(means).unique(dim=0)) == 70 * len(keys)
 
 
 @pytest.mark.parametrize("name", [*PUBLISHED, "drop-edges+add-real-edges"])
 @pytest.mark.parametrize("hosts", [5, 30])  # whether added edges are counted by pair, or listed
-def test_the_shelf_changes_no_view(name, hosts):
-    streams, roomy = ViewStreams(multigraph(6, hosts, 100), Noise()), LocalShelf(2**30)
+def test_the_cache_changes_no_view(name, hosts):
+    streams, roomy = ViewStreams(multigraph(6, hosts, 100), Noise(), "graph"), LocalCache(2**30)
 
-    def views(shelf, epochs=140):
-        return [view.tensors for view in streams.stream("positive", name, 30, 0, epochs, shelf)]
+    def views(cache, epochs=140):
+        return [view.tensors for view in streams.stream("positive", name, 30, 0, epochs, cache)]
 
-    expected = views(LocalShelf(0))
+    expected = views(LocalCache(0))
     torch.testing.assert_close(views(roomy, 70), expected[:70], rtol=0, atol=0)
-    for shelf in (roomy, roomy, LocalShelf(60 * 100 * expected[0][0].nbytes)):
-        torch.testing.assert_close(views(shelf), expected, rtol=0, atol=0)
+    for cache in (roomy, roomy, LocalCache(60 * 100 * expected[0][0].nbytes)):
+        torch.testing.assert_close(views(cache), expected, rtol=0, atol=0)
 
 
-def test_a_second_trial_draws_only_what_the_shelf_had_no_room_for(monkeypatch):
+def test_a_second_trial_draws_only_what_the_cache_had_no_room_for(monkeypatch):
     drawn, graph = [], multigraph(6, 8, 100)
     monkeypatch.setitem(AUGMENTATIONS, "counted", lambda *_: drawn.append(1) or Shuffle())
-    streams, shelf = ViewStreams(graph, Noise()), LocalShelf(60 * 150 * graph.view.means.nbytes)
+    streams, cache = (
+        ViewStreams(graph, Noise(), "graph"),
+        LocalCache(60 * 150 * graph.view.means.nbytes),
+    )
     for _ in range(2):
         drawn.clear()
-        assert len(list(streams.stream("negative", "counted", 30, 0, 200, shelf))) == 200
+        assert len(list(streams.stream("negative", "counted", 30, 0, 200, cache))) == 200
     assert len(drawn) == 200 - 128
 
 

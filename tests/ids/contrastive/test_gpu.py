@@ -1,4 +1,4 @@
-"""The GPU's path: on a card if there is one, and as far as a CPU can stand in for it."""
+"""The GPU's path: on a GPU if there is one, and as far as a CPU can stand in for it."""
 
 from contextlib import nullcontext
 from dataclasses import replace
@@ -10,16 +10,18 @@ import torch
 
 from ids import cuda_graph
 from ids.contrastive import kernels, pretrain
-from ids.contrastive.augmentations import PUBLISHED
 from ids.contrastive.config import ContrastiveConfig
-from ids.contrastive.data import prepare
 from ids.contrastive.draws import Draws, Noise
-from ids.contrastive.graph import View
-from ids.contrastive.trainer import train
+from ids.contrastive.fast import pretrain as fast
+from ids.contrastive.fast.infomax import loss_and_gradients
+from ids.contrastive.graph import HostGraph, View
+from ids.contrastive.published import PUBLISHED
 from ids.contrastive.views import ViewStreams, draw_views
+from ids.dataset import prepare
 from ids.flows.read import read_flows
 from ids.flows.simulate import Traffic
-from ids.shelf import LocalShelf
+from ids.shared_cache import LocalCache
+from ids.training import train
 from tests.recording import Recording
 
 QUICK = ContrastiveConfig(epochs=12, width=16, positive="drop-nodes", negative="add-real-nodes")
@@ -41,12 +43,12 @@ def without_numba(monkeypatch):
 @pytest.fixture(params=["cpu", pytest.param("cuda", marks=needs_gpu)])
 def streams(request, data, without_numba):
     """In float64, so that the order of sums does not show."""
-    graph = data.train.graph(torch.device(request.param))
-    return ViewStreams(replace(graph, features=graph.features.double()), Noise())
+    graph = HostGraph.of_flows(data.training.flows, torch.device(request.param))
+    return ViewStreams(replace(graph, features=graph.features.double()), Noise(), "graph")
 
 
 def trained(streams, config, seeds):
-    found = pretrain.pretrain(streams, config, seeds, LocalShelf(2**30))
+    found = pretrain.pretrain(streams, config, seeds, LocalCache(2**30))
     return [[each.losses, *each.encoder.parameters()] for each in found]
 
 
@@ -60,7 +62,7 @@ def test_stacked_seeds_train_as_each_does_alone(streams, settings):
 @pytest.mark.parametrize("settings", VARIANTS)
 @pytest.mark.parametrize("seeds", [[0], [0, 1]])
 def test_a_captured_step_trains_as_a_plain_one(streams, monkeypatch, settings, seeds):
-    config, minimise, graph = replace(QUICK, **settings), pretrain.minimise, Recording()
+    config, minimise, graph = replace(QUICK, **settings), fast.minimise, Recording()
     if streams.graph.features.is_cpu:
         monkeypatch.setattr(cuda_graph, "_stream", Mock)
         monkeypatch.setattr(torch.cuda, "current_stream", Mock)
@@ -70,7 +72,7 @@ def test_a_captured_step_trains_as_a_plain_one(streams, monkeypatch, settings, s
 
     def run(capture):
         forced = lambda *args, **given: minimise(*args, **given | {"capture": capture})  # noqa: E731
-        monkeypatch.setattr(pretrain, "minimise", forced)
+        monkeypatch.setattr(fast, "minimise", forced)
         return trained(streams, config, seeds)
 
     torch.testing.assert_close(run(capture=True), run(capture=False))
@@ -104,20 +106,23 @@ def test_a_wait_would_be_noticed(streams):
 def test_torchs_kernels_give_the_loss_and_gradients_of_numbas(
     data, monkeypatch, device, depth, name
 ):
-    model = pretrain.initial_model(data.encoder.width, replace(QUICK, depth=depth), 0)
+    model = pretrain.initial_model(data.training.space.width, replace(QUICK, depth=depth), 0)
     with monkeypatch.context() as patch:
         patch.setattr(kernels, "serve", lambda device: False)
-        graph = data.train.graph(device)
+        graph = HostGraph.of_flows(data.training.flows, device)
         (view,) = draw_views(graph, name, 0.3, [Draws(0, device, Noise())])
-        found = model.to(device)(graph.view, view)
-    expected = model.cpu()(data.train.graph(CPU).view, View(*(t.cpu() for t in view.tensors)))
+        found = loss_and_gradients(model.to(device), graph.view, view)
+    expected = loss_and_gradients(
+        model.cpu(),
+        HostGraph.of_flows(data.training.flows, CPU).view,
+        View(*(t.cpu() for t in view.tensors)),
+    )
     torch.testing.assert_close(found, expected, rtol=1e-3, atol=1e-5, check_device=False)
 
 
 def test_each_seed_of_a_stack_is_reported_and_may_diverge(data, without_numba):
-    reported = []
-    results = train(replace(data), QUICK, range(10), on_result=reported.append)
-    assert [result.seed for result in reported] == list(range(10))
+    results = train(replace(data), QUICK, range(10))
+    assert [result.seed for result in results] == list(range(10))
     assert len({result.curves["loss"][-1] for result in results}) == 10
     diverged = train(replace(data), replace(QUICK, lr=1e30), [0, 1])
     assert [result.failure.startswith("diverged") for result in diverged] == [True, True]

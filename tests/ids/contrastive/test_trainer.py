@@ -7,16 +7,21 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from ids import training
 from ids.contrastive.config import CONTROLS, ContrastiveConfig
-from ids.contrastive.data import prepare
-from ids.contrastive.evaluation import f1_interval
-from ids.contrastive.trainer import train
 from ids.errors import InputError
+from ids.evaluation.metrics import intervals
 from ids.flows.read import read_flows
 from ids.flows.simulate import Traffic
 from ids.flows.table import Labels
+from ids.shared_cache import LocalCache
+from ids.training import train
 
 QUICK = ContrastiveConfig(epochs=15, width=16)
+
+
+def prepare(table, config):
+    return training.prepare([table], config)
 
 
 @pytest.fixture(scope="module")
@@ -31,12 +36,18 @@ def data(table):
 
 def test_a_seed_gives_the_same_numbers_whatever_ran_before(table, data):
     config = replace(QUICK, positive="drop-edges", negative="add-rand-edges")
-    reported = []
-    together = train(data, config, [0, 1], on_result=reported.append)
+    together = train(data, config, [0, 1])
     (alone,) = train(prepare(table, config), config, [1])
-    assert reported == together
     assert replace(alone, seconds=0) == replace(together[1], seconds=0)
     assert together[0].curves != together[1].curves
+
+
+def test_two_splits_that_share_a_cache_share_no_view(table, data):
+    config, cache = replace(QUICK, split_seed=1), LocalCache(2**30)
+    other = prepare(table, config)
+    train(data, QUICK, [0], cache=cache)
+    shared, alone = (train(other, config, [0], cache=each)[0] for each in (cache, LocalCache(0)))
+    assert shared.curves == alone.curves
 
 
 def test_training_lowers_the_loss_and_the_task_is_not_trivial(data):
@@ -67,8 +78,8 @@ def test_each_input_and_pooling_detects(data, sees, pooling):
 def test_the_rule_control_flags_sources_that_attacked_in_training(table, data):
     (result,) = train(data, replace(QUICK, control="known-sources"), [0])
     attackers = np.unique(table.hosts.source[table.labels.attack])
-    sources = data.held_out.hosts[data.held_out.pairs[0, data.held_out.flow_pair]]
-    benign = data.test & ~data.labels.attack
+    sources = data.held_out.flows.hosts[data.held_out.flows.source]
+    benign = data.held_out.test & data.held_out.labels.benign
     assert result.metrics["fpr"] == pytest.approx(np.isin(sources[benign], attackers).mean())
     assert set(result.details["recall_by_class"].values()) == {1.0}
 
@@ -84,15 +95,18 @@ def test_a_control_does_not_depend_on_what_it_calls_unused(data, control):
 def test_the_papers_protocol_chooses_on_the_flows_that_it_scores(table):
     config = replace(QUICK, protocol="paper", features="paper")
     data = prepare(table, config)
-    np.testing.assert_allclose(np.linalg.norm(data.train.features, axis=1), 1, rtol=1e-5)
+    np.testing.assert_allclose(np.linalg.norm(data.training.flows.features, axis=1), 1, rtol=1e-5)
     (result,) = train(data, config, [0])
     assert result.metrics["val_f1"] == result.metrics["f1"]
 
 
 def test_the_test_sets_noise_counts_pairs_and_not_flows(data):
-    wrong_pairs = data.held_out.flow_pair % 5 == 0
+    labels, pair = data.held_out.labels, data.held_out.flows.flow_pair
+    wrong_pairs = pair % 5 == 0
     scattered = np.random.default_rng(0).permutation(wrong_pairs)
-    widths = [np.ptp(f1_interval(data.labels.attack ^ w, data)) for w in (wrong_pairs, scattered)]
+    widths = [
+        np.ptp(intervals(labels.attack ^ w, labels, pair)["f1"]) for w in (wrong_pairs, scattered)
+    ]
     assert widths[0] > widths[1] > 0
 
 
@@ -105,7 +119,7 @@ def test_one_class_is_refused(table, attack):
 
 def test_the_trainers_import_nothing_of_the_system():
     program = (
-        "import sys, ids.contrastive.trainer, ids.continual.trainer, ids.flows.read\n"
+        "import sys, ids.contrastive.method, ids.continual.method, ids.models, ids.flows.read\n"
         "print({'sweeps', 'ray', 'mlflow', 'optuna', 'pydantic'} & set(sys.modules))"
     )
     found = subprocess.check_output([sys.executable, "-c", program], cwd=Path(__file__).parents[3])

@@ -1,0 +1,48 @@
+"""A replay model on the held-out flows of every task, after learning each."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from ids.continual import forgetting
+from ids.dataset import Dataset
+from ids.evaluation.metrics import mean_metrics, recall_by_class
+from ids.results import Result
+from ids.scorer import Scorer
+
+
+def evaluate_stages(
+    stages: Sequence[Scorer], tasks: Sequence[Dataset], threshold: float, seed: int
+) -> Result:
+    """`stages` are the untrained network, and the network after each task."""
+    held_out = [task.held_out for task in tasks]
+    scores = [[stage.scores(each.flows) for each in held_out] for stage in stages]
+    measured = [
+        [each.metrics(own, threshold) for each, own in zip(held_out, row, strict=True)]
+        for row in scores
+    ]
+    matrices = {
+        name: np.array([[cell[name] for cell in row] for row in measured])
+        for name in ("f1", "accuracy")
+    }
+    f1 = matrices["f1"]
+    metrics = {
+        **mean_metrics(measured[-1]),
+        "forgetting": forgetting.forgetting(f1),
+        **{f"f1_task_{number}": float(score) for number, score in enumerate(f1[-1], 1)},
+        "accuracy_forgetting": forgetting.forgetting(matrices["accuracy"]),
+        "backward_transfer": forgetting.backward_transfer(f1),
+        "forward_transfer": forgetting.forward_transfer(f1),
+    }
+    curves = {
+        f"{name}_by_step/task_{number}": list(enumerate(column))
+        for name, matrix in matrices.items()
+        for number, column in enumerate(matrix.T.tolist(), 1)
+    }
+    tested = (each.tested(own, threshold) for each, own in zip(held_out, scores[-1], strict=True))
+    details = {
+        "tasks": [task.name for task in tasks],
+        **{f"{name}_matrix": matrix[1:].tolist() for name, matrix in matrices.items()},
+        "recall_by_class": recall_by_class(tested),
+    }
+    return Result(seed, metrics, curves, details)

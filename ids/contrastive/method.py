@@ -1,0 +1,124 @@
+"""Anomal-E as a method: pretrain the encoder without labels, then fit an outlier detector."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import lru_cache, partial
+from typing import Any, ClassVar
+
+import numpy as np
+import torch
+
+from ids import dataset
+from ids.contrastive import kernels
+from ids.contrastive.anomal_e import DeepGraphInfomax
+from ids.contrastive.config import RULES, ContrastiveConfig
+from ids.contrastive.controls import KnownSources, pair_ceiling
+from ids.contrastive.cost import trial_bytes
+from ids.contrastive.draws import PAPER_NOISE, Noise
+from ids.contrastive.fitting import fit_scorer, ordinary
+from ids.contrastive.graph import HostGraph
+from ids.contrastive.pretrain import Pretrained, pretrain
+from ids.contrastive.scorer import ContrastiveScorer
+from ids.contrastive.views import ViewStreams
+from ids.dataset import Dataset, Training
+from ids.errors import InputError
+from ids.evaluation.thresholds import threshold_at
+from ids.flows.encoded import Flows
+from ids.flows.space import FeatureSpace
+from ids.flows.table import FlowTable
+from ids.method import Context, Method
+from ids.results import Result
+from ids.scorer import Scorer, Trained
+from ids.seeding import derive_seed
+from ids.shared_cache import LocalCache
+from ids.storage import Stored
+
+FEWEST_TO_FIT = 100  # flows
+_STACK_BYTES, _MOST_STACKED = 2**28, 8
+
+
+class AnomalE(Method):
+    settings = ContrastiveConfig
+    # A subclass may name another, which is then trained edge by edge with autograd.
+    objective: ClassVar[type[DeepGraphInfomax]] = DeepGraphInfomax
+
+    def prepare(self, tables: Sequence[FlowTable], config: ContrastiveConfig) -> Dataset:
+        return dataset.prepare(tables[0], config, config.features)
+
+    def fit(
+        self, training: Training, config: ContrastiveConfig, seed: int, context: Context
+    ) -> Scorer:
+        return self.fit_together(training, config, [seed], context)[0]()
+
+    def fit_together(
+        self, training: Training, config: ContrastiveConfig, seeds: Sequence[int], context: Context
+    ) -> list[Callable[[], Scorer]]:
+        if config.control in RULES:
+            return [partial(KnownSources.fit, training)] * len(seeds)
+        normal = training.labels.benign | (config.fit_on == "all")
+        encoders = self._pretrained(training.flows, config, seeds, context)
+        return [
+            partial(fit_scorer, encoder, training.flows, normal, config, seed)
+            for seed, encoder in zip(seeds, encoders, strict=True)
+        ]
+
+    def restore(self, stored: Stored, config: ContrastiveConfig) -> Scorer:
+        return ContrastiveScorer.restore(stored, config)
+
+    def evaluate(
+        self, scorer: Scorer, data: Dataset, config: ContrastiveConfig, seed: int
+    ) -> Result:
+        if config.control == "pair-ceiling":
+            return pair_ceiling(data.held_out, seed)
+        return super().evaluate(scorer, data, config, seed)
+
+    def trial_bytes(self, data: Dataset, config: ContrastiveConfig) -> int:
+        flows = data.training.flows
+        shape = len(flows), flows.features.shape[1], len(flows.hosts), flows.pairs.shape[1]
+        return trial_bytes(*shape, config.width, config.depth)
+
+    def seeds_at_once(self, data: Dataset, config: ContrastiveConfig, device: str) -> int:
+        """Several on a GPU, which one seed of a small graph leaves nearly idle."""
+        if kernels.serve(torch.device(device)) or not config.has_fixed_shapes:
+            return 1
+        return min(max(_STACK_BYTES // self.trial_bytes(data, config), 1), _MOST_STACKED)
+
+    def refit(self, old: Any, table: FlowTable, alert_rate: float, seed: int) -> Trained:
+        """Trains on 70% of the flows, and sets the threshold on the others.
+
+        A detector scores the flows that it was fitted on too low, so they cannot set its threshold.
+        """
+        if len(table) < FEWEST_TO_FIT:
+            raise InputError(
+                f"fitting needs {FEWEST_TO_FIT} flows, and {table.name} has {len(table)}"
+            )
+        table.require_hosts()
+        features = "standard" if old.config.features == "paper" else old.config.features
+        config = replace(old.config, fit_on="all", features=features)
+        trains = np.random.default_rng(derive_seed(seed, "fit")).random(len(table)) < 0.7
+        space = FeatureSpace.of(table, np.flatnonzero(trains), features)
+        flows = Flows.encode(table, space)
+        train = flows.apart([np.flatnonzero(trains)])
+        (encoder,) = self._pretrained(train, config, [seed], Context("cpu", LocalCache(0)))
+        scorer = fit_scorer(encoder, train, ordinary(train, seed), config, seed)
+        same_setting = scorer.detector["settings"] == old.scorer.detector["settings"][0]
+        scorer = scorer.variant(int(same_setting.argmax()))
+        threshold = threshold_at(scorer.scores(flows).by_flow()[~trains], alert_rate)
+        return Trained(config, space, scorer, threshold)
+
+    def update(self, old: Trained, table: FlowTable) -> tuple[Trained, dict[str, Any]]:
+        raise InputError("a contrastive model has no replay buffer: use `fit`, not `update`")
+
+    def _pretrained(
+        self, flows: Flows, config: ContrastiveConfig, seeds: Sequence[int], context: Context
+    ) -> Sequence[Pretrained | None]:
+        if not config.has_encoder:
+            return [None] * len(seeds)
+        noise = PAPER_NOISE if config.features == "paper" else Noise()
+        streams = _streams(flows, noise, torch.device(context.device))
+        return pretrain(streams, config, seeds, context.cache, self.objective)
+
+
+@lru_cache(maxsize=1)  # a warm worker is handed the same flows again and again
+def _streams(flows: Flows, noise: Noise, device: torch.device) -> ViewStreams:
+    return ViewStreams(HostGraph.of_flows(flows, device), noise, f"{flows.digest} {noise}")

@@ -1,0 +1,1 @@
+"""Metrics, thresholds and conditions: written once, for every method."""

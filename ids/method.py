@@ -1,0 +1,100 @@
+"""The seam for a method: its settings, `prepare` and `fit`. A plug-in registers its own."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from pkgutil import resolve_name
+from typing import Any, ClassVar
+
+from ids import dataset
+from ids.errors import InputError
+from ids.evaluation.metrics import recall_by_class
+from ids.evaluation.thresholds import best_f1
+from ids.flows.table import FlowTable
+from ids.registry import Registry
+from ids.results import Result
+from ids.scorer import Scorer, Trained
+from ids.settings import Settings
+from ids.shared_cache import SharedCache
+from ids.storage import Stored
+
+
+@dataclass(frozen=True)
+class Context:
+    """Where a fit runs. Neither field may change its result, rounding aside."""
+
+    device: str
+    cache: SharedCache
+
+
+class Method(ABC):
+    """`fit` and `restore` are required. The rest suits any method that learns one dataset."""
+
+    settings: ClassVar[type[Settings]] = Settings
+    in_sequence: ClassVar[bool] = False  # whether the DATA are tasks, or a dataset each
+
+    def prepare(self, tables: Sequence[FlowTable], config: Any) -> Any:
+        """The data of all trials with these `data_settings()`. `fit` gets its `training`."""
+        return dataset.prepare(tables[0], config)
+
+    @abstractmethod
+    def fit(self, training: Any, config: Any, seed: int, context: Context) -> Scorer: ...
+
+    @abstractmethod
+    def restore(self, stored: Stored, config: Any) -> Scorer:
+        """The scorer whose `stored()` this is."""
+
+    def evaluate(self, scorer: Any, data: Any, config: Any, seed: int) -> Result:
+        """Chooses the variant and the threshold on validation flows, and reports on test flows."""
+        held_out = data.held_out
+        scores = scorer.scores(held_out.flows)
+        validation = scores.rankings(held_out.labels, held_out.validation)
+        variant, threshold = best_f1(validation, scorer.allowed_thresholds())
+        scores, chosen = scores.only(variant), scorer.variant(variant)
+        recall = recall_by_class([held_out.tested(scores, threshold)])
+        details = {"recall_by_class": recall, "threshold": threshold, **chosen.details()}
+        result = Result(seed, held_out.metrics(scores, threshold), scorer.curves(), details)
+
+        def with_model() -> Result:
+            model = Trained(config, data.training.space, chosen, threshold).stored()
+            interval = {"f1_interval": held_out.f1_interval(scores, threshold)}
+            return replace(result, details=details | interval, model=model)
+
+        return replace(result, with_model=with_model)
+
+    def check(self, data: Any, config: Any) -> None:  # noqa: B027
+        """Raises InputError if `config` cannot run on this data."""
+
+    def trial_bytes(self, data: Any, config: Any) -> int:
+        """Roughly what a trial allocates beside the data."""
+        return 2 * data.training.flows.features.nbytes
+
+    def seeds_at_once(self, data: Any, config: Any, device: str) -> int:
+        """How many seeds `fit_together` would rather be given."""
+        return 1
+
+    def fit_together(
+        self, training: Any, config: Any, seeds: Sequence[int], context: Context
+    ) -> list[Callable[[], Scorer]]:
+        """Does what the seeds can share, and returns what ends the fit of each."""
+        return [partial(self.fit, training, config, seed, context) for seed in seeds]
+
+    def refit(self, old: Trained, table: FlowTable, alert_rate: float, seed: int) -> Trained:
+        """For `sweeps fit`: the same configuration, trained afresh without labels."""
+        raise InputError(f"a model of {old.config.method} cannot be fitted without labels")
+
+    def update(self, old: Trained, table: FlowTable) -> tuple[Trained, dict[str, Any]]:
+        """For `sweeps update`: the model after one more task, and a report of what it kept."""
+        raise InputError(f"a model of {old.config.method} cannot learn a further task")
+
+
+# The built-in ones are named by their paths, so that each imports only what it needs.
+METHODS: Registry[type[Method] | str] = Registry("method")
+METHODS["anomal-e"] = "ids.contrastive.method:AnomalE"
+METHODS["fn-gnn"] = "ids.continual.method:Replay"
+
+
+def method_named(name: str) -> Method:
+    found = METHODS[name]
+    return (resolve_name(found) if isinstance(found, str) else found)()

@@ -1,0 +1,90 @@
+"""The seam for a model: what a method's `fit` returns."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+
+import numpy as np
+
+from ids.errors import Diverged, InputError
+from ids.evaluation.metrics import Scores
+from ids.flows.encoded import Flows
+from ids.flows.space import FeatureSpace
+from ids.flows.table import FlowTable
+from ids.results import Curve
+from ids.settings import Settings
+from ids.storage import Stored
+
+
+class Scorer(ABC):
+    """Scores encoded flows, and stores itself as arrays and JSON. Two methods are required."""
+
+    @abstractmethod
+    def score(self, flows: Flows) -> np.ndarray | Scores:
+        """A score for each flow; higher is more suspicious.
+
+        It may depend only on the flows that are connected to it, and not on their order.
+        """
+
+    @abstractmethod
+    def stored(self) -> Stored:
+        """All that the method's `restore` needs."""
+
+    @property
+    def needs_hosts(self) -> bool:
+        return True
+
+    def variant(self, index: int) -> "Scorer":
+        """If one fit serves several settings: the scorer of that row of its `Scores`."""
+        return self
+
+    def allowed_thresholds(self) -> np.ndarray | None:
+        """[variants, thresholds], unless the threshold may lie anywhere."""
+        return None
+
+    def curves(self) -> dict[str, Curve]:
+        """What was measured in training, such as the loss."""
+        return {}
+
+    def details(self) -> dict[str, object]:
+        """JSON for the journal."""
+        return {}
+
+    def scores(self, flows: Flows) -> Scores:
+        """`score`, checked. Both a sweep and `sweeps score` call this."""
+        scores = self.score(flows)
+        if not isinstance(scores, Scores):
+            if np.shape(scores) != (len(flows),):
+                raise InputError(
+                    f"{type(self).__name__}.score must return {len(flows):,} numbers, one for each "
+                    f"flow, not an array of shape {np.shape(scores)}"
+                )
+            scores = Scores(np.asarray(scores, np.float64)[None])
+        if not np.isfinite(scores.values).all():
+            raise Diverged("some scores are not finite")
+        return scores
+
+
+@dataclass(frozen=True)
+class Trained:
+    """A scorer with all that it takes to get from a flow table to verdicts."""
+
+    config: Settings
+    space: FeatureSpace
+    scorer: Scorer
+    threshold: float  # flows that score higher are flagged
+
+    def encode(self, table: FlowTable) -> Flows:
+        if not len(table):
+            raise InputError(f"{table.name} has no flows")
+        if self.scorer.needs_hosts:
+            table.require_hosts()
+        return Flows.encode(table, self.space)
+
+    def score(self, table: FlowTable) -> tuple[np.ndarray, np.ndarray]:
+        """(score, attack) for every flow, in order. The table's flows form the graph."""
+        scores = self.scorer.scores(self.encode(table)).by_flow()
+        return scores, scores > self.threshold
+
+    def stored(self) -> Stored:
+        meta = {"threshold": self.threshold, "config": dict(vars(self.config))}
+        return Stored(meta).including(space=self.space.stored(), scorer=self.scorer.stored())

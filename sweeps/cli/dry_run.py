@@ -1,0 +1,121 @@
+"""`--dry-run`: a sweep's trials, what they would run on, and their time and memory."""
+
+import time
+from collections import Counter
+from dataclasses import replace
+from datetime import timedelta
+from itertools import takewhile
+from math import ceil
+from pathlib import Path
+from statistics import fmean
+from typing import Any
+
+import psutil
+import torch
+
+import sweeps.methods  # noqa: F401 (it registers the studies)
+from ids import training
+from sweeps.analysis.naming import namer
+from sweeps.console import printable
+from sweeps.execution.in_process import one_thread
+from sweeps.execution.inputs import Inputs, data_key
+from sweeps.execution.ray_session import ray_session
+from sweeps.execution.resources import Hardware
+from sweeps.planning.search import plan
+from sweeps.spec.spec import Spec
+from sweeps.store.journal import Journal
+from sweeps.store.trials import Trial
+
+_LISTED = 10
+_TIMED = 4  # configurations of each role
+_SHORT_EPOCHS = (2, 22)
+
+
+def describe(spec: Spec, out: Path | str | None, address: str | None) -> list[str]:
+    """Prepares the data and times a few short trials here. It writes no result."""
+    inputs = Inputs.of(spec, out, address)
+    study, options, needs = inputs.resolved.study, inputs.resolved.options, inputs.needs
+    if inputs.address:
+        with ray_session(inputs.address, options, needs) as (hardware, _):
+            pass
+    else:
+        hardware = Hardware.local(options, needs)
+    share = hardware.share(options, needs)
+    slots = max(1, hardware.slots(options, share)) if options.executor == "ray" else 1
+
+    planner = inputs.planner(Journal(inputs.folder.journal_file))
+    named = takewhile(lambda trial: trial is not None, plan(planner))
+    trials = list({trial.key: trial for trial in named if trial}.values())
+    missing = {trial.key: len(planner.missing_seeds(trial)) for trial in trials}
+    waiting = [trial for trial in trials if missing[trial.key]]
+    roles = Counter(trial.role for trial in trials)
+    name, several = namer(study, inputs.resolved.spec), len(inputs.digests) > 1
+    lines = [
+        f"{study.name} in {inputs.folder.place}",
+        f"Trials: {len(trials):,} ({roles['candidate']:,} candidates, "
+        f"{roles['control']:,} controls)",
+        *(f"  {name(t)}" + f" on {t.dataset}" * several for t in trials[:_LISTED]),
+        *[f"  and {len(trials) - _LISTED:,} more"] * (len(trials) > _LISTED),
+        f"Results: {sum(len(trial.seeds) for trial in trials):,}, "
+        f"of which {sum(missing.values()):,} are still to run",
+    ]
+    unpicked = 0  # trials of a search that depend on results to come
+    if study.searched and any(trial.racing for trial in waiting):
+        unpicked = max(0, options.trials * len(inputs.digests) - len(trials))
+        slots = min(slots, options.parallel)
+        lines.append(
+            f"The search picks up to {unpicked:,} more trials, then confirms its finalists"
+        )
+
+    cards = f" and {share.gpu:g} of a GPU" * bool(share.gpu)
+    found = f"{hardware.cpus:,} cores and {hardware.gpus:,} GPUs"
+    lines.append(f"Resources: {slots:,} trials at a time, each on a core{cards}, of {found}")
+    memory = (
+        f"Memory: {_readable(needs.worker)} a trial, and {_readable(needs.shared)} of data a node"
+    )
+    if not inputs.address:
+        whole = psutil.Process().memory_info().rss + needs.shared + slots * needs.worker
+        memory += f"; {_readable(whole)} in all"
+    lines.append(memory + f"; {_readable(needs.on_gpu)} a trial on its GPU" * bool(share.gpu))
+
+    if waiting:
+        device = "cuda" if share.gpu and torch.cuda.is_available() else "cpu"
+        pace = {
+            role: _seconds_per_seed(inputs, group, device)
+            for role in roles
+            if (group := [trial for trial in waiting if trial.role == role])
+        }
+        seconds = sum(pace[trial.role] * missing[trial.key] for trial in waiting)
+        seconds += unpicked * pace.get("candidate", 0)
+        wall = timedelta(seconds=ceil(seconds / min(slots, len(waiting))))
+        scope = " before the finalists" * bool(unpicked)
+        lines.append(f"Time: about {wall}{scope}, from short trials on this machine's {device}")
+    return [printable(line) for line in lines]
+
+
+def _seconds_per_seed(inputs: Inputs, trials: list[Trial], device: str) -> float:
+    """The mean of a few of `trials`, each extrapolated from two short runs."""
+    seeds = iter(range(10**6))  # a new one each time, or the trainer's caches would answer
+
+    def timed(trial: Trial, epochs: int) -> float:
+        config: Any = trial.config
+        data, started = inputs.prepared[data_key(trial.dataset, config)], time.perf_counter()
+        shorter = replace(config, epochs=epochs) if hasattr(config, "epochs") else config
+        training.train(data, shorter, [next(seeds)], device)
+        return time.perf_counter() - started
+
+    def extrapolated(trial: Trial) -> float:
+        few, more = _SHORT_EPOCHS
+        timed(trial, 1)  # compiles kernels, and builds the graph
+        epochs = trial.settings.get("epochs")
+        if not epochs or epochs <= more:
+            return timed(trial, epochs or few)
+        start = timed(trial, few)
+        return start + max(0, timed(trial, more) - start) / (more - few) * (epochs - few)
+
+    with one_thread():
+        return fmean(map(extrapolated, trials[:: ceil(len(trials) / _TIMED)]))
+
+
+def _readable(size: int) -> str:
+    return f"{size / 2**30:,.1f} GiB" if size >= 2**28 else f"{ceil(size / 2**20)} MiB"

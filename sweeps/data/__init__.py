@@ -1,0 +1,1 @@
+"""Reading and preparing each dataset once."""

@@ -1,0 +1,1 @@
+"""Running trials: in this process, or on Ray Tune's workers."""

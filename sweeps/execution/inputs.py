@@ -1,0 +1,95 @@
+"""All that a sweep starts from, checked and prepared before anything is written."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from ids.errors import InputError
+from ids.method import method_named
+from ids.settings import Settings
+from sweeps.data.datasets import Profiles, find_sources, load
+from sweeps.data.disk_cache import split_off_arrays
+from sweeps.execution.ray_session import cluster_address
+from sweeps.execution.resources import Needs, refuse_missing_gpu, refuse_too_large
+from sweeps.planning.planner import Planner
+from sweeps.spec.resolve import Resolved, resolve
+from sweeps.spec.spec import Spec
+from sweeps.store.fingerprint import code_version, digest
+from sweeps.store.folder import SweepFolder
+from sweeps.store.journal import Journal
+from sweeps.store.locations import lasting
+from sweeps.store.s3 import S3Folder
+
+DataKey = tuple[str, str]  # the dataset's name, and a digest of the data settings
+
+
+@dataclass(frozen=True)
+class Inputs:
+    resolved: Resolved
+    address: str | None  # of the cluster
+    digests: dict[str, str]
+    code: str
+    folder: SweepFolder
+    prepared: dict[DataKey, Any]
+    profiles: dict[str, Profiles]
+    needs: Needs
+
+    @classmethod
+    def of(cls, spec: Spec, out: Path | str | None, address: str | None) -> "Inputs":
+        resolved = resolve(spec)
+        if resolved.options.executor == "ray":
+            address = cluster_address(address)
+        elif address:
+            raise InputError("executor=in-process runs no trial on a cluster: leave --address out")
+        code = code_version(plugin.source for plugin in resolved.plugins)
+        if not address:
+            refuse_missing_gpu(resolved.options)
+        sources = find_sources(resolved)
+        digests = {name: source.digest for name, source in sources.items()}
+        folder = _folder(out, spec.study, digests, code)
+        folder.refuse_other_results(spec.study, digests, code)
+
+        prepared: dict[DataKey, Any] = {}
+        profiles: dict[str, Profiles] = {}
+        trial_bytes = 0
+        for name, source in sources.items():
+            for config in _with_own_method(resolved):
+                method = method_named(config.method)
+                if (key := data_key(name, config)) not in prepared:
+                    prepared[key], profiles[name] = load(source, config, resolved, code)
+                method.check(prepared[key], config)
+                trial_bytes = max(trial_bytes, method.trial_bytes(prepared[key], config))
+        sizes = [_size(data) for data in prepared.values()]
+        needs = Needs(trial_bytes, max(sizes), sum(sizes))
+        if not address:
+            refuse_too_large(needs)
+        return cls(resolved, address, digests, code, folder, prepared, profiles, needs)
+
+    def planner(self, journal: Journal) -> Planner:
+        return Planner(self.resolved, self.digests, self.code, journal)
+
+
+def data_key(dataset: str, config: Settings) -> DataKey:
+    return dataset, digest(config.data_settings())
+
+
+def _with_own_method(resolved: Resolved) -> Iterator[Settings]:
+    """Another method's baseline needs data too."""
+    for config in resolved.configs():
+        yield from dict.fromkeys([config, resolved.of_own_method(config)])
+
+
+def _folder(out: Path | str | None, study: str, digests: dict[str, str], code: str) -> SweepFolder:
+    if not out:
+        return SweepFolder.default(study, digests, code)
+    if url := re.fullmatch(r"(\w\w+)://?(.+)", str(out)):  # a Path keeps one of the slashes
+        return S3Folder.at(f"{url[1]}://{url[2]}", study, digests, code)
+    return SweepFolder(lasting(Path(out).expanduser()))
+
+
+def _size(data: Any) -> int:
+    """Bytes in Ray's object store, found without copying the arrays."""
+    rest, arrays = split_off_arrays(data)
+    return len(rest) + sum(map(len, arrays))

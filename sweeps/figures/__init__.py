@@ -1,1 +1,0 @@
-"""Each study's figures. Matplotlib is imported only when one is drawn."""

@@ -1,0 +1,1 @@
+"""Anomal-E and its augmentations: the studies `augmentations`, `rates` and `search`."""

@@ -1,0 +1,1 @@
+"""FN-GNN with memory replay: the studies `buffer`, `alpha` and `replay-search`."""

@@ -1,0 +1,102 @@
+"""The figures that every study gets: the best beside the controls, and training curves."""
+
+from textwrap import fill, shorten
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+
+from sweeps.analysis.shortlist import short_name, shortlist
+from sweeps.report.canvas import COLOURS, panels, seeds_note
+from sweeps.report.presentation import Report
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+from sweeps.analysis.results import Results
+
+_LEADERS = 5
+_LOOKS = {
+    "winner": (COLOURS[0], "D"),
+    "": (COLOURS[4], "o"),
+    "baseline": (COLOURS[1], "s"),
+    "control": ("#555555", "^"),
+}
+_DASHES = ("-", "--", ":", "-.")
+
+
+def of_any_study(report: Report) -> dict[str, "Figure"]:
+    results = report.results
+    datasets = [dataset for dataset in results.datasets if results.winner(dataset)]
+    return _controls(results, datasets) | _curves(report, datasets) if datasets else {}
+
+
+def _controls(results: Results, datasets: list[str]) -> dict[str, "Figure"]:
+    shortlists = [shortlist(results, dataset, _LEADERS) for dataset in datasets]
+    figure, axes = panels(len(datasets), 9, 1.1 + 0.26 * max(map(len, shortlists)), columns=1)
+    for ax, dataset, rows in zip(axes, datasets, shortlists, strict=True):
+        seeds = results.rows_of(dataset).query("status == 'ok'").groupby("trial")["f1"]
+        for place, (_, row) in enumerate(rows.iterrows()):
+            colour, marker = _LOOKS[row["part"]]
+            each = seeds.get_group(row["trial"])
+            ax.hlines(place, row["f1_low"], row["f1_high"], color=colour, lw=5, alpha=0.25)
+            ax.plot(each, [place] * len(each), "|", color=colour, ms=7)
+            ax.plot(row["f1"], place, marker, color=colour, ms=7, mec="white")
+        labels = [_label(row) for _, row in rows.iterrows()]
+        ax.set_yticks(range(len(rows)), labels, size=8)
+        ax.axvline(rows["f1"][0], color=COLOURS[0], lw=0.8, ls=":")
+        low, high = seeds.min()[rows["trial"]].min(), seeds.max()[rows["trial"]].max()
+        room = 0.1 * (high - low) + 0.002  # few seeds give bands that would dwarf the rest
+        ax.set(title=fill(results.title(dataset), 70), xlabel="test macro F1")
+        ax.set_ylim(len(rows) - 0.4, -0.6)
+        ax.set_xlim(low - room, min(high + room, 1.002))
+        ax.ticklabel_format(axis="x", useOffset=False)
+        ax.grid(axis="x", color="#eeeeee")
+    seeds_note(figure, results.seeds, "Ticks: single seeds. Band: 95% interval of the mean.")
+    return {"controls": figure}
+
+
+def _label(row: pd.Series) -> str:
+    """A search's names list a dozen settings, so the table has to tell them apart."""
+    place = "" if row["part"] == "control" else f"{row['place']}. "
+    label = shorten(place + row["name"], 60, placeholder=" …")
+    return f"{label} ({row['part']})" if row["part"] else label
+
+
+def _curves(report: Report, datasets: list[str]) -> dict[str, "Figure"]:
+    results, labels, drawn = report.results, report.presentation.curves, []
+    for dataset in datasets:
+        rows = [row for _, row in shortlist(results, dataset).iterrows()]
+        for curve in labels:
+            lines = {short_name(row): _by_seed(results, row["trial"], curve) for row in rows}
+            if lines := {name: seeds for name, seeds in lines.items() if not seeds.empty}:
+                drawn.append((dataset, curve, lines))
+    if not drawn:
+        return {}
+    figure, axes = panels(len(drawn), 7 if len(drawn) == 1 else 5.2, 3.2, columns=2)
+    for ax, (dataset, curve, lines) in zip(axes, drawn, strict=True):
+        _draw(ax, lines)
+        ax.set(title=fill(results.title(dataset), 60), ylabel=labels[curve])
+        ax.set_xlabel(report.presentation.epoch_label)
+        values = pd.concat(seeds.mean(axis=1) for seeds in lines.values())
+        if curve == "loss" and 0 < 100 * values.min() < values.max():
+            ax.set_yscale("log")
+            ax.yaxis.set_major_formatter("{x:g}")  # the usual one needs mathtext, which is off
+    seeds_note(figure, results.seeds, "Band: lowest to highest seed.")
+    return {"curves": figure}
+
+
+def _by_seed(results: Results, key: str, curve: str) -> pd.DataFrame:
+    """[steps, seeds]"""
+    curves = {s: results.journal.extras(key, s).curves for s in results.trials[key].seeds}
+    return pd.DataFrame({seed: dict(own[curve]) for seed, own in curves.items() if curve in own})
+
+
+def _draw(ax: Any, lines: dict[str, pd.DataFrame]) -> None:
+    for index, (name, seeds) in enumerate(lines.items()):
+        colour, epochs = COLOURS[index], seeds.index + 1
+        ax.plot(epochs, seeds.mean(axis=1), _DASHES[index % 4], color=colour, label=name)
+        ax.fill_between(
+            epochs, seeds.min(axis=1), seeds.max(axis=1), color=colour, alpha=0.15, lw=0
+        )
+    ax.xaxis.get_major_locator().set_params(integer=True)
+    ax.legend()

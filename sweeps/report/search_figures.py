@@ -1,0 +1,33 @@
+"""A search's course, and the importance of its settings."""
+
+from typing import TYPE_CHECKING, Any
+
+from sweeps.analysis.searches import explored, importance
+from sweeps.report.canvas import COLOURS, panels
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+from sweeps.analysis.results import Results
+
+
+def of_search(results: Results) -> dict[str, "Figure"]:
+    figure, axes = panels(2 * len(results.datasets), 5, 3.4, columns=2)
+    for dataset, course, shares in zip(results.datasets, axes[::2], axes[1::2], strict=True):
+        _course(course, results, dataset)
+        ranked = importance(results, dataset)[::-1]
+        shares.barh(list(ranked.index), 100 * ranked.to_numpy(), color=COLOURS[0])
+        shares.set(
+            title="Importance of each setting", xlabel="share of the ranking that it explains, %"
+        )
+    return {"search": figure}
+
+
+def _course(ax: Any, results: Results, dataset: str) -> None:
+    scores = explored(results, dataset)["val_f1"]
+    ax.plot(scores.index + 1, scores, ".", color="grey", label="a proposal, at one seed")
+    ax.step(scores.index + 1, scores.cummax(), where="post", color=COLOURS[0], label="best so far")
+    for confirmed in results.finished(dataset)["val_f1"][:1]:
+        ax.axhline(confirmed, color=COLOURS[1], ls="--", label="the winner, on fresh seeds")
+    ax.set(title=results.title(dataset), xlabel="proposal", ylabel="validation F1")
+    ax.legend(loc="upper center", bbox_to_anchor=(0.5, -0.18), ncols=2)

@@ -1,0 +1,53 @@
+"""A sweep's answer in the terminal: its ranking and its verdict."""
+
+from rich.table import Column, Table
+
+from sweeps.analysis.shortlist import shortlist
+from sweeps.console import printable
+from sweeps.report.presentation import Report
+from sweeps.report.printing import output, print_lines, titled
+from sweeps.report.tables import cell_text
+from sweeps.report.writing import REPORT_FILE
+
+_RANKED = 8
+_REASONS = 3
+
+
+def show(report: Report) -> None:
+    """Prints what `sweeps run` ends with."""
+    console, results = output(), report.results
+    for table in report.presentation.overview(results):
+        console.print("", table)
+    for dataset in results.datasets:
+        console.print("", _ranking(report, dataset), "")
+        print_lines(*report.verdict(dataset))
+    if len(failures := results.failures):
+        console.print(f"\n{len(failures):,} of {len(results.rows):,} results failed:", style="red")
+        for row in failures.drop_duplicates("reason").head(_REASONS).itertuples():
+            console.print(printable(f"  {row.name}, seed {row.seed}: {row.reason}"))
+    if results.unfinished:
+        console.print(f"\n{results.unfinished:,} results are still to come.")
+    models = map(results.folder.best, filter(results.saved_origin, results.datasets))
+    print_lines(
+        "",
+        f"Results: {results.folder.path}",
+        f"Report:  {results.folder.path / REPORT_FILE}",
+        *(f"Model:   {model}" for model in models),
+    )
+
+
+def _ranking(report: Report, dataset: str) -> Table:
+    results, metrics = report.results, report.leading_metrics
+    table = titled(
+        f"{results.title(dataset)}: ranked on validation",
+        Column("", justify="right"),
+        Column("configuration"),
+        *(Column(metric, justify="right", no_wrap=True) for metric in metrics),
+    )
+    for row in shortlist(results, dataset, _RANKED).to_dict("records"):
+        table.add_row(
+            "control" if row["part"] == "control" else str(row["place"]),
+            printable(f"{row['name']} (baseline)" if row["is_baseline"] else row["name"]),
+            *(cell_text(row.get(metric), report.columns[metric].number) for metric in metrics),
+        )
+    return table

@@ -1,0 +1,1 @@
+"""Using a saved model: `score`, `fit` and `update`."""

@@ -1,0 +1,201 @@
+"""Mirrors the journal into MLflow: a parent run for the sweep, and a child run for each trial.
+
+One thread writes, so a slow or absent server never holds the sweep up. Each child is tagged with
+the results that it shows, so the next command adds or replaces just what is missing.
+"""
+
+import math
+import time
+from collections import defaultdict
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from importlib import import_module
+from statistics import fmean, stdev
+from typing import TYPE_CHECKING, Any
+
+from sweeps.analysis.naming import namer
+from sweeps.analysis.results import trial_rows
+from sweeps.console import say
+from sweeps.planning.planner import Planner
+from sweeps.report.presentation import Report
+from sweeps.store.fingerprint import digest
+from sweeps.store.folder import SweepFolder
+from sweeps.store.trials import Trial
+from sweeps.tracking import mlflow_store
+from sweeps.tracking.parent import describe_sweep
+from sweeps.tracking.views import sweep_page
+
+if TYPE_CHECKING:
+    from mlflow import MlflowClient
+    from mlflow.entities import Run
+
+SWEEP_TAG, TRIAL_TAG, STATE_TAG = "sweeps.id", "sweeps.trial", "sweeps.state"
+PARENT_TAG = "mlflow.parentRunId"
+_RECONNECT_SECONDS = 60
+
+
+def search_all(client: "MlflowClient", experiments: list[str], condition: str) -> Iterator["Run"]:
+    """MLflow answers a page at a time."""
+    token = None
+    while True:
+        page = client.search_runs(experiments, condition, max_results=500, page_token=token)
+        yield from page
+        if not (token := page.token):
+            return
+
+
+class Tracker:
+    def __init__(self, tracking_uri: str | None, folder: SweepFolder, planner: Planner) -> None:
+        self._uri = mlflow_store.store_uri(tracking_uri)
+        self._folder, self._planner = folder, planner
+        self._name = namer(planner.resolved.study, planner.resolved.spec)
+        self._simulated = {
+            dataset: any(profile["simulated"] for profile in profiles)
+            for dataset, profiles in folder.profiles().items()
+        }
+        self._children: dict[str, tuple[str, str | None]] = {}  # run id and state, by trial
+        self._error: Exception | None = None
+        self._failed_at = 0.0
+        self._stopping = False
+        # Imported here, since another thread may meet a module half imported: MLflow would import
+        # IPython on the way, and Matplotlib fails on that.
+        mlflow_store.import_mlflow()
+        with suppress(ImportError):
+            import_module("IPython")
+        self._thread = ThreadPoolExecutor(1, "mlflow")
+        self._later(self._open)
+
+    def add(self, trial: Trial) -> None:
+        """A trial has ended. If its baseline has not, it has no gain yet, and waits for `close`."""
+        journal = self._planner.journal
+        waits = trial.baseline and not all(journal.get(trial.baseline, s) for s in trial.seeds)
+        if not waits and not trial.racing:
+            self._later(self._log_child, trial)
+
+    def close(self, report: Report, finished: bool) -> None:
+        """An interrupted sweep leaves the trials that are still queued to the next command."""
+        self._stopping = not finished
+        if finished:
+            for trial in report.results.trials.values():
+                self._later(self._log_child, trial)
+        self._later(self._close_parent, report, finished)
+        try:
+            self._thread.shutdown()
+        finally:
+            self._stopping = True  # on Ctrl-C, Python waits for the thread before it exits
+        uri = mlflow_store.without_credentials(self._uri)
+        if self._error:
+            reason = mlflow_store.without_credentials(
+                f"{type(self._error).__name__}: {self._error}"
+            )
+            say(
+                f"MLflow at {uri} is not up to date ({reason[:300]}). The results are safe in the "
+                "sweep's folder, and the same command will send them."
+            )
+        elif uri.startswith("http"):
+            say(f"MLflow: {self._page}")
+
+    def _later(self, step: Any, *arguments: Any) -> None:
+        def attempt() -> None:
+            try:
+                waited = time.monotonic() - self._failed_at > _RECONNECT_SECONDS
+                if self._error and waited and not self._stopping:
+                    self._open()
+                    self._error = None
+                if self._error is None:
+                    step(*arguments)
+            except Exception as error:  # whatever the store does, the sweep goes on
+                self._error, self._failed_at = error, time.monotonic()
+
+        self._thread.submit(attempt)
+
+    def _open(self) -> None:
+        client = self._client = mlflow_store.open_client(self._uri)
+        name, sweep = self._folder.path.resolve().name, self._folder.recorded().id
+        self._experiment = mlflow_store.experiment_id(client, self._uri, name)
+        own = client.search_runs([self._experiment], f"tags.`{SWEEP_TAG}` = '{sweep}'")
+        tags = {SWEEP_TAG: sweep, "study": self._planner.resolved.study.name}
+        tags |= {"code": self._planner.code, "simulated": str(any(self._simulated.values()))}
+        parent = own[0] if own else client.create_run(self._experiment, tags=tags, run_name=name)
+        self._parent = parent.info.run_id
+        client.update_run(self._parent, "RUNNING")
+        stale = []
+        self._children.clear()
+        for run in search_all(
+            client, [self._experiment], f"tags.`{PARENT_TAG}` = '{self._parent}'"
+        ):
+            if (trial := run.data.tags.get(TRIAL_TAG)) is None:
+                continue
+            if run.info.status in ("RUNNING", "KILLED") or trial in self._children:
+                stale.append(run.info.run_id)  # its writer was killed, or lost the connection
+            else:
+                self._children[trial] = run.info.run_id, run.data.tags.get(STATE_TAG)
+        for run_id in stale:
+            client.set_terminated(run_id, "KILLED")
+            client.delete_run(run_id)
+
+    def _log_child(self, trial: Trial) -> None:
+        from mlflow.entities import Metric, Param
+
+        if self._stopping:
+            return
+        rows = trial_rows(trial, self._planner.journal, self._planner.resolved.study.effect)
+        state = digest(rows)
+        old_run, old_state = self._children.get(trial.key, (None, None))
+        if state == old_state:
+            return
+        if old_run:  # params cannot change, and curves would be drawn twice
+            self._client.delete_run(old_run)
+        reasons = [row["reason"] for row in rows if row["reason"]]
+        several = len(self._planner.digests) > 1
+        tags = {PARENT_TAG: self._parent, TRIAL_TAG: trial.key, STATE_TAG: state}
+        tags |= {"role": trial.role, "status": min(row["status"] for row in rows)}
+        tags |= {"simulated": str(self._simulated[trial.dataset])}
+        tags |= {"reason": reasons[0][:1000]} if reasons else {}
+        params = {key: value for key, value in trial.settings.items() if value is not None}
+        params |= {"dataset": trial.dataset, "dataset_digest": self._planner.digests[trial.dataset]}
+        params |= {
+            "code_version": self._planner.code,
+            "seeds": len(rows),
+            "device": rows[0]["device"],
+        }
+        now = round(time.time() * 1000)
+        run = self._client.create_run(
+            self._experiment,
+            start_time=now - round(1000 * sum(row["seconds"] for row in rows)),
+            tags=tags,
+            run_name=self._name(trial) + f" on {trial.dataset}" * several,
+        ).info.run_id
+        points = self._mean_points(trial, [row for row in rows if not row["reason"]])
+        self._client.log_batch(
+            run,
+            [Metric(key, value, now, step) for key, step, value in points if math.isfinite(value)],
+            [Param(key, str(value)) for key, value in params.items()],
+        )
+        self._client.set_terminated(run, "FAILED" if reasons else "FINISHED")
+        self._children[trial.key] = run, state
+
+    def _mean_points(
+        self, trial: Trial, rows: list[dict[str, Any]]
+    ) -> list[tuple[str, int, float]]:
+        """(metric, step, mean over the seeds)"""
+        values: dict[tuple[str, int], list[float]] = defaultdict(list)
+        for row in rows:
+            for key, value in row.items():
+                if key != "seed" and isinstance(value, int | float):
+                    values[key, 0].append(value)
+            for key, curve in self._planner.journal.extras(trial.key, row["seed"]).curves.items():
+                for step, value in curve:
+                    values[key, step].append(value)
+        spread = [("f1_deviation", 0, stdev(values["f1", 0]))] if len(rows) > 1 else []
+        return [(key, step, fmean(seeds)) for (key, step), seeds in values.items()] + spread
+
+    def _close_parent(self, report: Report, finished: bool) -> None:
+        describe_sweep(self._client, self._parent, report)
+        server = mlflow_store.without_credentials(self._uri)
+        self._page = sweep_page(server, self._client.get_experiment(self._experiment))
+        status = (
+            "KILLED" if not finished else "FAILED" if len(report.results.failures) else "FINISHED"
+        )
+        self._client.set_terminated(self._parent, status)
