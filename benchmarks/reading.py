@@ -3,13 +3,15 @@
     python -m benchmarks.reading [--flows 100000] [--seed N] [FILE...]
 
 NetFlow is simulated. Each FILE, a real CSV or log of any format, has its rows repeated to the size.
+The ratio is of processor time, which other work on the machine disturbs least.
 """
 
 import gzip
 import shutil
+import time
 from collections.abc import Callable, Iterator
 from functools import partial
-from itertools import cycle, islice, takewhile
+from itertools import chain, cycle, islice, takewhile
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -26,6 +28,13 @@ EXCERPTS = (
     "forms/cicids2017-friday-head.csv",
     "iot23-conn.log.labeled",
     "forms/ctu13.binetflow",
+    "exports/suricata-flows.json",
+    "exports/nfdump.csv",
+    "exports/nfstream.csv",
+    "exports/vpc.log",
+    "later/ton-iot/earlier.csv.gz",
+    "later/luflow/earlier.csv.gz",
+    "later/westermo/earlier.csv.gz",
 )
 Reader = Callable[[Path], object]
 
@@ -44,11 +53,18 @@ def simulated(folder: Path, traffic: Traffic) -> Iterator[tuple[Path, Reader]]:
 
 
 def repeated(folder: Path, excerpt: Path, flows: int) -> tuple[Path, Reader]:
-    lines = excerpt.read_bytes().splitlines(keepends=True)
+    with pyarrow.input_stream(excerpt) as file:
+        lines = file.read().splitlines(keepends=True)
+    path = folder / f"{excerpt.parent.name}-{excerpt.name.removesuffix('.gz')}"
+    if lines[0].startswith(b"{"):
+        path.write_bytes(b"".join(islice(cycle(lines), flows)))
+        return path, pyarrow.json.read_json
     top = [*takewhile(lambda line: line.startswith(b"#"), lines)] or lines[:1]
-    rows = [line for line in lines[len(top) : -1] if not line.startswith(b"#")]
-    (folder / excerpt.name).write_bytes(b"".join([*top, *islice(cycle(rows), flows)]))
-    return folder / excerpt.name, partial(_bare_parse, len(top), "\t" if b"\t" in rows[0] else ",")
+    delimiter = next(mark for mark in (b"\t", b",", b" ") if mark in lines[len(top)])
+    width = lines[len(top)].count(delimiter)
+    rows = [line for line in lines[len(top) : -1] if line.count(delimiter) == width]
+    path.write_bytes(b"".join([*top, *islice(cycle(rows), flows)]))
+    return path, partial(_bare_parse, len(top), delimiter.decode())
 
 
 def _bare_parse(skipped: int, delimiter: str, path: Path) -> object:
@@ -56,14 +72,21 @@ def _bare_parse(skipped: int, delimiter: str, path: Path) -> object:
     return pyarrow.csv.read_csv(path, reading, pyarrow.csv.ParseOptions(delimiter=delimiter))
 
 
-def costs(flows: int, seed: int, excerpts: list[Path]) -> dict[str, tuple[Cost, Cost]]:
+def timed(read: Reader, path: Path) -> tuple[Cost, float]:
+    """The cost, and the processor's seconds."""
+    started = time.process_time()
+    return cost_of(read, path), time.process_time() - started
+
+
+def costs(flows: int, seed: int, excerpts: list[Path]) -> dict[str, list[tuple[Cost, float]]]:
+    """Ours and pyarrow's, by file."""
+    found = {}
     with TemporaryDirectory() as scratch:
-        files = [*simulated(Path(scratch), Traffic(flows, 2000, 8000, seed=seed))]
-        files += [repeated(Path(scratch), excerpt, flows) for excerpt in excerpts]
-        return {
-            path.name: tuple(in_fresh_process(cost_of, read, path) for read in (read_flows, bare))
-            for path, bare in files
-        }
+        real = (repeated(Path(scratch), excerpt, flows) for excerpt in excerpts)
+        traffic = Traffic(flows, 2000, 8000, seed=seed)
+        for path, bare in chain(simulated(Path(scratch), traffic), real):
+            found[path.name] = [in_fresh_process(timed, read, path) for read in (read_flows, bare)]
+    return found
 
 
 def main() -> None:
@@ -74,9 +97,9 @@ def main() -> None:
     arguments = parser.parse_args()
     small, large = (costs(n * arguments.flows, arguments.seed, arguments.excerpts) for n in (1, 10))
     print(f"{arguments.flows:,} flows; ten times as many; pyarrow on those")
-    for name, (ours, bare) in large.items():
-        figures = "".join(f"{cost!s:>20}" for cost in (small[name][0], ours, bare))
-        print(f"{name:<32}{figures}  ours takes {ours.seconds / bare.seconds:.1f}× as long")
+    for name, ((ours, our_seconds), (bare, bare_seconds)) in large.items():
+        figures = "".join(f"{cost!s:>20}" for cost in (small[name][0][0], ours, bare))
+        print(f"{name:<40}{figures}  ours takes {our_seconds / bare_seconds:.1f}× the time")
 
 
 if __name__ == "__main__":

@@ -186,7 +186,7 @@ def _mostly(pattern: re.Pattern[str], values: list[str]) -> bool:
 
 def are_numbers(distinct: Iterable[str]) -> bool:
     values = _present(distinct)
-    return not values or _mostly(_NUMBER, values)
+    return not values or (_mostly(_NUMBER, values) and not _mostly(LOOKS_LIKE_ADDRESS, values))
 
 
 def _names_classes(values: Iterable[str]) -> bool:

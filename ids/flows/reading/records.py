@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.parquet
 
 from ids.flows.options import ReadOptions
-from ids.flows.reading.cells import HEAD_ROWS, Block
+from ids.flows.reading.cells import HEAD_ROWS, Block, typed_seconds
 from ids.flows.reading.delimited import Jobs, single_array
 from ids.flows.reading.parts import Part, reported
 from ids.flows.reading.plan import Plan
@@ -30,8 +30,8 @@ def cells(column: pa.Array | pa.ChunkedArray) -> pa.Array:
 
 
 def _as_text(columns: list[pa.Array]) -> list[list[str]]:
-    """Rows of text, in which a duration is a number."""
-    plain = [c.cast(pa.int64()) if pa.types.is_duration(c.type) else c for c in columns]
+    """Rows of text, in which a duration is in seconds."""
+    plain = [pa.array(typed_seconds(c)) if pa.types.is_duration(c.type) else c for c in columns]
     texts = [column.cast(pa.string()).fill_null("").to_pylist() for column in plain]
     return [list(row) for row in zip(*texts, strict=True)]
 
