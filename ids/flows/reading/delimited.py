@@ -22,6 +22,7 @@ BLOCK_BYTES = 4 << 20
 HEAD_BYTES = 1 << 17
 ZEEK_START = b"#separator"
 NULS = "has NUL bytes, as logrotate's copytruncate or a crash leaves: remove them with tr -d '\\0'"
+_MILLIONS = re.compile(rb" M(?<=\d M)(?=[,;\t|])")
 
 Jobs = Iterator[tuple[Callable[[], Block], int]]
 
@@ -112,6 +113,8 @@ class DelimitedFile:
         refuse_nuls(text)
         if self.layout.spaced_labels:
             text = text.replace(IOT23_GAP.encode(), self.layout.delimiter.encode())
+        if plan.format.scaled_numbers:  # as exponents, they keep the block on the fast path
+            text = _MILLIONS.sub(b"e6", text)
         for start, rest in plan.format.footers.items():
             if start.encode() in text:
                 footer = f'(?m)^"?{start}{rest}'.encode()

@@ -160,9 +160,9 @@ def described(head: Head, typed: bool) -> Format:
             left_out[name] = why
             continue
         features.append(name)
-        if values and not _mostly(_NUMBER, values):
+        if not are_numbers(values):
             words.append(name)
-        elif len(set(values)) <= (0 if typed else 1):  # a placeholder may stand for text to come
+        elif not values or (not typed and not _without_zeros(values)):  # text may yet come
             undecided.append(name)
     return replace(
         OTHER,
@@ -184,8 +184,13 @@ def _mostly(pattern: re.Pattern[str], values: list[str]) -> bool:
     return bool(values) and 2 * sum(bool(pattern.fullmatch(v)) for v in values) >= len(values)
 
 
-def are_numbers(distinct: Iterable[str]) -> bool:
-    values = _present(distinct)
+def _without_zeros(values: list[str]) -> list[str]:
+    """Some tables write 0 for whatever is unset, even text."""
+    return [value for value in values if value not in ("0", "0.0")]
+
+
+def are_numbers(cells: Iterable[str]) -> bool:
+    values = _without_zeros(_present(cells))
     return not values or (_mostly(_NUMBER, values) and not _mostly(LOOKS_LIKE_ADDRESS, values))
 
 
@@ -200,18 +205,16 @@ def _names_classes(values: Iterable[str]) -> bool:
 
 def _by_values(column: str, values: list[str], after_address: bool = False) -> str | None:
     """Why a column with these values, in file order, is no feature."""
-    if _mostly(LOOKS_LIKE_ADDRESS, values):
-        return ADDRESS
-    if _mostly(_DATE, values):
-        return TIMESTAMP
-    if _mostly(_HARDWARE, values):
-        return ADDRESS
-    if not _mostly(_NUMBER, values):
-        if _names_classes(values):
+    filled = _without_zeros(values)
+    for pattern, why in ((LOOKS_LIKE_ADDRESS, ADDRESS), (_DATE, TIMESTAMP), (_HARDWARE, ADDRESS)):
+        if _mostly(pattern, filled):
+            return why
+    if not are_numbers(filled):
+        if _names_classes(filled):
             return RESTATES_LABEL
-        if values and all(value.startswith("[") for value in values):
+        if all(value.startswith("[") for value in filled):
             return "a list"
-        unique = len(values) >= _ENOUGH and len(set(values)) >= 0.95 * len(values)
+        unique = len(filled) >= _ENOUGH and len(set(filled)) >= 0.95 * len(values)
         return IDENTIFIER if unique else None
     spelled = [value.replace(",", ".") for value in values]
     numbers = np.asarray(pd.to_numeric(spelled, errors="coerce"), float)
