@@ -36,6 +36,7 @@ Data: TypeAlias = str | Path | pd.DataFrame
 Progress: TypeAlias = Callable[[int, int], None]
 
 _DEFAULTS = ReadOptions()
+_FRAME_NAME = "flows"
 _MOST_THREADS = 8  # one thread joins what they parse, and keeps up with about this many
 _log = logging.getLogger(__name__)
 
@@ -54,7 +55,7 @@ def _identify(source: Source | pd.DataFrame, options: ReadOptions) -> tuple[str,
         for _, column in columns:
             cells = column.astype("str") if column.dtype == object else column
             digest.update(pd.util.hash_pandas_object(cells, index=False).to_numpy().tobytes())
-        return "flows", digest.hexdigest()
+        return _FRAME_NAME, digest.hexdigest()
     for part in source.files:
         digest.update(part.size.to_bytes(8))
         with reported(part.name), part.open() as file:
@@ -84,7 +85,7 @@ def read_flows(
     merged = replace(learnt.options, **options.given) if learnt else options
     with hiding_credentials(data), ThreadPoolExecutor(_threads()) as pool:
         source = data if isinstance(data, pd.DataFrame) else locate(data)
-        name, digest = _identify(source, merged)
+        name = _FRAME_NAME if isinstance(source, pd.DataFrame) else source.name
         reader = _Reader(name, options, learnt, identifiers, sample, sample_seed, progress, pool)
         try:
             if isinstance(source, pd.DataFrame):
@@ -95,6 +96,7 @@ def read_flows(
             if not allow_empty:
                 raise
             table = _no_flows(name, learnt or Learnt())
+        _, digest = _identify(source, merged)
     for warning in table.reading.warnings:
         _log.warning("%s", warning)
     return replace(table, digest=digest, options=merged)

@@ -66,7 +66,7 @@ class Format:
     other_kinds: dict[str, tuple[str, ...]] = field(default_factory=dict)  # column: the others'
     flows_have: tuple[str, ...] = ()  # if the first is a column, a flow has a value in one of them
     stream_marks: tuple[str, ...] = ()  # sets of fields by which the other JSON records are known
-    footers: dict[str, str] = field(default_factory=dict)  # first words: a pattern for the rest
+    footer: str = ""  # a pattern for the lines that end a table
     log_name: str = ""  # a pattern for the flow log's name in a folder of other logs
 
     time_unit: float | None = 1.0  # seconds in a numeric timestamp; None if all are dates

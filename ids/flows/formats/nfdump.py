@@ -21,6 +21,7 @@ NFDUMP = Format(
     label="label|class",
     attack_class="attackType",
     time="first|t_first|ts|firstSeen|Date first seen|Date flow start",
+    time_unit=None,
     end="last|t_last|te|lastSeen",
     features=(
         *("duration|td", "proto|pr", "tcp_flags|flg|Flags", "src_tos|stos|Tos"),
@@ -58,7 +59,8 @@ NFDUMP = Format(
         *("src4_addr", "dst4_addr", "src_port", "dst_port", "proto", "tcp_flags", "src_tos"),
         *("in_packets", "in_bytes", "out_packets", "out_bytes"),
     ),
-    footers={"Summary": r".*(\s+\W?flows\W+bytes.*\s+.*)?", "No matching flows": ".*"},
+    footer=r"Summary.*|No matching flows|flows\W+bytes\W.*|\d+(\W+\d+){5}",
+    flows_have=("ipkt", "ibyt", "in_packets"),  # a spreadsheet pads the footer into whole rows
     scaled_numbers=True,
     protocol="proto",
     shared={

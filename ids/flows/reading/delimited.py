@@ -115,27 +115,23 @@ class DelimitedFile:
             text = text.replace(IOT23_GAP.encode(), self.layout.delimiter.encode())
         if plan.format.scaled_numbers:  # as exponents, they keep the block on the fast path
             text = _MILLIONS.sub(b"e6", text)
-        for start, rest in plan.format.footers.items():
-            if start.encode() in text:
-                footer = f'(?m)^"?{start}{rest}'.encode()
-                text = re.sub(footer, lambda found: b"\n" * found[0].count(b"\n") or b" ", text)
-        types = dict.fromkeys(plan.used, pa.string())
+        types, footer = dict.fromkeys(plan.used, pa.string()), plan.format.footer
         try:
             typed = types | dict.fromkeys(plan.numbers.values(), pa.float64())
-            block = self._read(text, typed, comma)
+            block = self._read(text, typed, comma, footer)
         except pa.ArrowInvalid:
             # Some cell is no plain number, so all stay text for `cells.convert` to look at.
-            block = self._read(text, types, comma)
+            block = self._read(text, types, comma, footer)
         if b'"' in text and block.length != len(text.splitlines()):
             raise _open_quote(text)
         return block
 
-    def _read(self, text: bytes, types: dict[int, pa.DataType], comma: bool) -> Block:
+    def _read(self, text: bytes, types: dict[int, pa.DataType], comma: bool, footer: str) -> Block:
         width, odd_rows = len(self.header), []
 
         def note(row: pyarrow.csv.InvalidRow) -> str:
             odd_rows.append(row)
-            return "skip" if _is_aside(row.text) else "error"
+            return "skip" if _is_aside(row.text, footer) else "error"
 
         if not text.isascii():
             text = decode(text).encode() or b"\n"
@@ -161,7 +157,7 @@ class DelimitedFile:
                 ),
             )
         except pa.ArrowInvalid:
-            if not odd_rows or _is_aside((row := odd_rows[-1]).text):
+            if not odd_rows or _is_aside((row := odd_rows[-1]).text, footer):
                 raise
             if row.text.count('"') % 2:
                 raise _open_quote(text) from None
@@ -178,9 +174,10 @@ def single_array(column: pa.ChunkedArray) -> pa.Array:
     return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
 
 
-def _is_aside(line: str) -> bool:
-    """A comment, or a row with nothing in it."""
-    return line.lstrip("\ufeff ").startswith("#") or not line.strip(' \t,;|"\x1a\xa0')
+def _is_aside(line: str, footer: str) -> bool:
+    """A comment, a row with nothing in it, or a line of the format's footer."""
+    content = line.strip(' \t,;|"\x1a\xa0')
+    return line.lstrip("\ufeff ").startswith("#") or bool(re.fullmatch(f"|{footer}", content))
 
 
 def _open_quote(text: bytes) -> RowError:

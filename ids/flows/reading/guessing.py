@@ -131,7 +131,7 @@ def with_conventional_roles(form: Format, head: Head, options: ReadOptions) -> F
         if column:
             found[role] = column.replace("|", " ")
             free.remove(column)
-    if len({"source", "destination"} & {*found, *options.roles}) == 1 and not options.roles:
+    if len({"source", "destination"} & {*found, *options.roles}) == 1:
         found = {role: c for role, c in found.items() if role not in ("source", "destination")}
     return replace(form, **found)  # type: ignore[arg-type]
 

@@ -1,10 +1,11 @@
-"""JSON records: one a line, or indented over several lines, with or without [ ] around them."""
+"""JSON records: one a line, or laid out in any other way, with or without [ ] around them."""
 
 import json
 import re
-from collections.abc import Iterable, Iterator
-from contextlib import suppress
+from collections.abc import Generator, Iterable
+from contextlib import closing, suppress
 from functools import partial
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -17,14 +18,14 @@ from ids.flows.formats.base import Format, column_key, spelling_keys
 from ids.flows.options import ReadOptions
 from ids.flows.reading import delimited, limits
 from ids.flows.reading.cells import HEAD_ROWS, Block, RowError, decode
-from ids.flows.reading.parts import Part
+from ids.flows.reading.parts import Part, chunks
 from ids.flows.reading.plan import Plan
 from ids.flows.reading.records import cells, flattened
 
 Record = dict[str, Any]  # with nested fields named like `source.ip`
 
-_BOM = "\ufeff".encode()
-_NO_RECORDS = re.compile(rb"\s*\[\s*(No matching flows\s*)?\]\s*")  # as nfdump says it
+# A byte-order mark as Latin-1 shows it, and what nfdump puts in an empty array.
+_BETWEEN_RECORDS = re.compile(r"(?:[\s,\[\]]+|ï»¿|No matching flows)*", re.ASCII)
 
 
 class LateField(Exception):
@@ -47,7 +48,7 @@ def _records(lines: list[bytes]) -> list[Record]:
         try:
             records.append(_flat(json.loads(decode(line).strip() or "{}")))
         except (ValueError, RecursionError, AttributeError):
-            problem = "is not one whole JSON record: write one a line, with no [ ] around"
+            problem = "is not one whole JSON record"
             raise RowError(row, delimited.NULS if b"\0" in line else problem) from None
     return records
 
@@ -91,17 +92,15 @@ class JsonFile:
     first_row = 1
     typed = False
 
-    def __init__(self, part: Part, head: bytes, options: ReadOptions) -> None:
+    def __init__(self, part: Part, start: str, options: ReadOptions) -> None:
         self.part, self.options = part, options
         self.name, self.size = part.name, part.size
         self.surveyed = False
-        head = head.removeprefix(_BOM)
-        if _NO_RECORDS.fullmatch(head):
+        self.one_a_line = not re.match(r"\[|\{[ \t]*[\r\n]", start)
+        with closing(self._texts(delimited.HEAD_BYTES)) as blocks:
+            head = b"".join(text for text, _ in islice(blocks, 2))
+        if not head:
             raise NoFlows(f"{part.name} has no records")
-        indented = re.match(rb"\s*\[[ \t\r]*\n([ \t]*)\{|\s*()\{[ \t\r]*\n", head)
-        self.opening = b"\n%s{" % (indented[1] or b"") if indented else None
-        if self.opening:
-            head = next(self._texts(delimited.HEAD_BYTES))[0]
         try:
             self.records = _records(head.splitlines()[:HEAD_ROWS])
         except RowError as error:
@@ -130,21 +129,11 @@ class JsonFile:
                 break
         self.header, self.surveyed = _header(self.records, self.options), True
 
-    def _texts(self, size: int) -> Iterator[tuple[bytes, int]]:
+    def _texts(self, size: int) -> Generator[tuple[bytes, int], None, None]:
         """Blocks with one record on each line."""
-        blocks = delimited.line_blocks(self.part, size, self.options.encoding)
-        if self.opening is None:
-            yield from blocks
-            return
-        rest, done = b"\n", 0
-        for text, done in blocks:
-            _, *records = (rest + text.removeprefix(_BOM)).split(self.opening)
-            rest = self.opening + records.pop() if records else b"\n"
-            if len(rest) > limits.LINE_BYTES:
-                raise InputError(f"{self.name} has a record of over {limits.LINE_BYTES:,} bytes")
-            if records:
-                yield b"".join(map(_on_one_line, records)), done
-        yield _on_one_line(rest.removeprefix(self.opening)), done
+        if self.one_a_line:
+            return delimited.line_blocks(self.part, size, self.options.encoding)
+        return _as_lines(chunks(self.part, size, self.options.encoding))
 
     def blocks(self, plan: Plan) -> delimited.Jobs:
         for text, done in self._texts(delimited.BLOCK_BYTES):
@@ -162,8 +151,28 @@ class JsonFile:
         return Block(columns, length, rows, self.options.decimal == "comma")
 
 
-def _on_one_line(after_brace: bytes) -> bytes:
-    return b"{%s\n" % after_brace.translate(None, b"\r\n").rstrip(b" \t,[]")
+def _as_lines(pieces: Iterable[tuple[bytes, int]]) -> Generator[tuple[bytes, int], None, None]:
+    """What is no record becomes the last line, to be refused with its number."""
+    decoder, rest, done = json.JSONDecoder(), "", 0
+    for piece, done in pieces:
+        # Latin-1 keeps every byte, even where a piece ends inside a character.
+        text, lines, start, end = rest + piece.decode("latin-1"), [], 0, 0
+        with suppress(ValueError, RecursionError):
+            while between := _BETWEEN_RECORDS.match(text, end):
+                start = between.end()
+                end = decoder.raw_decode(text, start)[1]
+                lines.append(_line(text[start:end]))
+        rest = text[start:]
+        if lines:
+            yield b"".join(lines), done
+        if len(rest) > limits.LINE_BYTES:
+            break
+    if rest:
+        yield _line(rest), done
+
+
+def _line(record: str) -> bytes:
+    return record.encode("latin-1").translate(None, b"\r\n") + b"\n"
 
 
 def _table(text: bytes) -> tuple[pa.Table, np.ndarray, int]:

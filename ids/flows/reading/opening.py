@@ -68,12 +68,12 @@ def _open(part: Part, options: ReadOptions) -> Opened:
             f"{part.name} is not UTF-8 text: if it is UTF-16, add --set encoding=utf-16; a packet "
             "capture needs a flow exporter first, and an archive other than zip needs unpacking"
         )
-    head = first_lines(part, options.encoding)
-    start = decode(head).lstrip()
-    if not start:
-        raise NoFlows(f"{part.name} is empty")
+    start = decode(raw).lstrip()
     if start.startswith("version https://git-lfs"):
         raise InputError(f"{part.name} is a Git LFS pointer: fetch the file with `git lfs pull`")
-    if re.match(r"\{|\[\s*[]{]|\[\s*\n", start):
-        return JsonFile(part, head, options)
+    if re.search(r'\A\{|\A\[\s*(\]|No matching)|^(\{"|\[\s*\{)', start, re.MULTILINE):
+        return JsonFile(part, start, options)
+    head = first_lines(part, options.encoding)
+    if not decode(head).strip():
+        raise NoFlows(f"{part.name} is empty")
     return DelimitedFile(part, head, options)

@@ -7,6 +7,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 _CLOCKS = ("%H:%M:%S", "%H:%M", "%I:%M:%S %p", "%I:%M %p")
+_ORDERS = {  # each with a pattern for its start, once slashes are dashes
+    "%Y-%m-%d": r"^\d{4}-",
+    "%Y.%m.%d": r"^\d{4}\.",
+    "%d-%m-%Y": r"^\d\d?-\d\d?-\d{4}",
+    "%m-%d-%Y": r"^\d\d?-\d\d?-\d{4}",
+    "%d.%m.%Y": r"^\d\d?\.\d\d?\.\d{4}",
+    "%d %b %Y": r"^\d\d? \pL+ \d{4}",
+    "%b %d, %Y": r"^\pL+ +\d\d?, \d{4}",
+}
 _HOUR = 3600
 _FIRST_OFFICE_HOUR = 8
 _LAST_SECOND = 2**32  # in the year 2106
@@ -18,19 +27,30 @@ def date_seconds(text: pa.Array, day_first: bool) -> np.ndarray:
     for zone in (None, "UTC"):
         with suppress(pa.ArrowInvalid):
             text.slice(0, 1).cast(pa.timestamp("ns", zone))  # a whole column is slow to fail
-            return text.cast(pa.timestamp("ns", zone)).cast(pa.int64()).to_numpy() / 1e9
-    distinct = text.dictionary_encode()
-    dates = pc.replace_substring(distinct.dictionary, ".", "-")
-    # strptime would take the 07 of 07-07-17 for a year.
-    year_first = pc.match_substring_regex(dates, r"^\d{4}-")
-    orders = {"%Y-%m-%d": year_first} | ({"%d-%m-%Y": pc.invert(year_first)} if day_first else {})
+            return text.cast(pa.timestamp("ns", zone)).cast(pa.int64()).to_numpy() // 1000 / 1e6
+    parts = pc.extract_regex(text, r"^(?P<whole>.*?)(?P<fraction>(?:[.,]\d+)?)$")
+    distinct = pc.struct_field(parts, "whole").dictionary_encode()
+    dates = distinct.dictionary
+    orders = {
+        # strptime would take the 07 of 07-07-17 for a year, so the four digits are looked for.
+        order: _read(pc.if_else(pc.match_substring_regex(dates, start), dates, None), order)
+        for order, start in _ORDERS.items()
+    }
+    by_day, by_month = orders.pop("%d-%m-%Y"), orders.pop("%m-%d-%Y")
+    if not day_first:
+        either = np.isfinite(by_day - by_month) & (by_day != by_month)
+        by_day = np.where(either, np.nan, np.fmax(by_day, by_month))
+    seconds = pa.array(np.fmax.reduce([by_day, *orders.values()])).take(distinct.indices)
+    digits = pc.utf8_slice_codeunits(pc.struct_field(parts, "fraction"), 1)
+    fraction = pc.binary_join_element_wise("0.", digits, "").cast(pa.float64())
+    return pc.add(seconds, fraction).to_numpy(zero_copy_only=False)
+
+
+def _read(dates: pa.Array, order: str) -> np.ndarray:
     readings = [
-        pc.strptime(pc.if_else(fits, dates, None), f"{order} {clock}", "s", error_is_null=True)
-        for order, fits in orders.items()
-        for clock in _CLOCKS
+        pc.strptime(dates, f"{order} {clock}", "s", error_is_null=True) for clock in _CLOCKS
     ]
-    seconds = pc.coalesce(*readings).cast(pa.int64()).cast(pa.float64())
-    return seconds.take(distinct.indices).to_numpy(zero_copy_only=False)
+    return pc.coalesce(*readings).cast(pa.int64()).cast(pa.float64()).to_numpy(zero_copy_only=False)
 
 
 def epoch_seconds(stamps: np.ndarray, unpadded_microseconds: bool = False) -> np.ndarray:

@@ -61,10 +61,22 @@ def test_nested_records_in_any_container(read_text, tmp_path, small_blocks):
     records = [FLOW, ALERT] * 20
     pd.DataFrame(records).to_parquet(tmp_path / "eve.parquet")
     tables = [read_flows(data) for data in (pd.DataFrame(records), tmp_path / "eve.parquet")]
-    tables.append(read_text(json.dumps(records, indent=2)))
+    tables += [read_text(json.dumps(records, indent=indent)) for indent in (None, 2)]
     tables.append(read_text("\n".join(json.dumps(record, indent=4) for record in records)))
     for table in tables:
         assert (table.format, list(table.features["duration"])) == ("Suricata", [1.5] * 20)
+
+
+def test_an_array_that_is_cut_short(refusal, small_blocks):
+    assert "row 30: is not one whole" in refusal(json.dumps([FLOW] * 30)[:-9])
+
+
+@pytest.mark.parametrize("padded", [False, True])
+def test_nfdumps_footer_is_no_flow(read_text, padded):
+    rows = ["ts,td,sa,da,sp,dp,pr,ipkt,ibyt", "2023-11-14 22:13:20,0.5,a,b,1,2,TCP,1,60"]
+    rows += ["Summary", "flows,bytes,packets,avg_bps,avg_pps,avg_bpp", "1,60,1,960,2,60"]
+    rows = [row + "," * (8 - row.count(",")) * padded for row in rows]
+    assert list(read_text("\n".join(rows * 2)).places.rows) == [2, 7]
 
 
 def test_a_duration_is_not_made_from_what_is_no_time(refusal):

@@ -93,6 +93,18 @@ def test_conventional_names_need_no_option(read_text, header, time):
     assert (table.hosts.names[table.hosts.source[0]], table.time[0]) == ("u", START)
 
 
+@pytest.mark.parametrize(
+    "day", ["14/11/2023", "11/14/2023", "14.11.2023", "14 Nov 2023", "Nov 14, 2023", "2023/11/14"]
+)
+def test_a_date_with_only_one_reading(day):
+    assert read_flows(BASE[:1].assign(time=f"{day} 22:13:20.25")).time[0] == START + 0.25
+
+
+def test_a_zero_may_stand_for_unset_text():
+    table = read_flows(BASE.assign(method=np.resize(["0.0", "0", "GET"], FLOWS)))
+    assert list(table.features["method"][:3]) == ["0", "0", "get"]
+
+
 def test_a_class_column_is_found_by_its_values():
     table = read_flows(BASE.assign(traffic=np.where(ATTACK, "Probing", "Benign")))
     assert set(table.labels.classes) == {"benign", "probing"}
