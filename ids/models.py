@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from ids.errors import Diverged, InputError
-from ids.flows.options import ReadOptions, listed
+from ids.flows.options import Learnt, ReadOptions
 from ids.flows.read import Data, read_flows
 from ids.flows.space import FeatureSpace
 from ids.flows.table import FlowTable
@@ -23,7 +23,6 @@ from ids.settings import between, unchecked
 from ids.storage import DESCRIPTION_FILE, Stored, reporting_damage
 
 ALERT_RATE = 0.01
-_NOT_NEEDED_TO_SCORE = ("label_column", "time_column", "ignore_columns")
 
 
 @dataclass(frozen=True)
@@ -53,20 +52,8 @@ class Model:
         """Reads `data` with the options that the model's own flows were read with, and these."""
         if isinstance(data, FlowTable):
             return data
-        inherited = {k: v for k, v in self.origin.get("reading", {}).items() if k not in options}
-        while True:
-            reading = ReadOptions(**inherited, **options)
-            try:
-                table = read_flows(data, reading, progress=progress)
-            except InputError as error:
-                if (fewer := _without_absent(inherited, str(error))) == inherited:
-                    raise
-                inherited = fewer
-                continue
-            if not (misread := self._text_read_as_numbers(table)):
-                return table
-            text = "+".join([*listed(reading.text_columns), *misread])
-            return read_flows(data, replace(reading, text_columns=text), progress=progress)
+        learnt = self.learnt(replaced=options)
+        return read_flows(data, ReadOptions(**options), progress=progress, learnt=learnt)
 
     def score(self, data: Data | FlowTable) -> pd.DataFrame:
         """`score` (higher is more suspicious) and `attack` (0 or 1) for every flow, in order."""
@@ -119,18 +106,21 @@ class Model:
             except InputError:
                 raise _needs_plugin(declared.name, value, self.origin) from None
 
-    def _text_read_as_numbers(self, table: FlowTable) -> list[str]:
-        """In a table of no known format, a column's kind is guessed from each file anew."""
-        misread = []
-        for encoder in self.trained.space.encoders if table.format == "table" else ():
-            for name in set(encoder.columns) & set(table.features):
-                is_text = isinstance(table.features[name], pd.Categorical)
-                lookup = encoder.lookups.get(name)
-                if is_text and lookup is None:
-                    raise InputError(f"{table.name} has text in {name}, where numbers are expected")
-                if not is_text and lookup and lookup.values.inferred_type == "string":
-                    misread.append(name)
-        return misread
+    def learnt(self, replaced: Iterable[str] = ()) -> Learnt:
+        """How `read_flows` is to read flows for this model, without its options `replaced`."""
+        options = ReadOptions(**self.origin.get("reading", {}) | dict.fromkeys(replaced, ""))
+        space = self.trained.space
+        if space.kind == "quantities":  # these are worked out from the columns of any format
+            return Learnt(options=options)
+        features = dict.fromkeys(name for encoder in space.encoders for name in encoder.columns)
+        text = frozenset(
+            name
+            for encoder in space.encoders
+            for name, lookup in encoder.lookups.items()
+            if lookup.values.inferred_type == "string"
+        )
+        form = self.origin.get("format", "") if space.kind == "columns" else ""
+        return Learnt(tuple(features), text, form, options)
 
 
 def load_model(path: str | PathLike[str]) -> Model:
@@ -154,17 +144,3 @@ def _needs_plugin(key: str, value: object, origin: Origin) -> InputError:
         f"this model's {key}, {value!r}, is not built in, and a model holds no code: "
         f"add {plugins or '--plugin FILE.py'}"
     )
-
-
-def _without_absent(options: dict[str, str], error: str) -> dict[str, str]:
-    """Tomorrow's flows may lack the label column, and other things that scoring does without."""
-    fewer = dict(options)
-    for key in set(_NOT_NEEDED_TO_SCORE) & set(options):
-        names = listed(options[key]) if key == "ignore_columns" else [options[key]]
-        if absent := [name for name in names if f"unknown column {name!r}" in error]:
-            fewer[key] = "+".join(name for name in names if name not in absent)
-    if "unknown benign_label" in error and options.get("benign_label"):
-        # No flow is benign, or labels are spelled otherwise here: either way, no metrics.
-        ignored = [*listed(options.get("ignore_columns", "")), options.get("label_column", "")]
-        fewer |= {"benign_label": "", "label_column": "", "ignore_columns": "+".join(ignored)}
-    return fewer
