@@ -36,6 +36,13 @@ def test_text_says_what_was_left_out_and_repaired(flows, shown):
         assert fact in text
 
 
+def test_unlabelled_flows_are_counted(flows, shown):
+    partly = flows.assign(Label=["unknown"] * 300 + [0] * 800 + [1] * 100, Attack="")
+    found = json.loads(shown(partly, as_json=True))
+    assert (found["flows"], found["unlabelled"], found["attacks"]) == (1200, 300, 100)
+    assert "300 (25.0%): scored, but in no metric" in shown(partly)
+
+
 def test_a_file_without_addresses_or_labels(flows, shown):
     bare = flows.drop(columns=["IPV4_SRC_ADDR", "IPV4_DST_ADDR", "Label", "Attack"])
     assert "edges=none" in shown(bare)

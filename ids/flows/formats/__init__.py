@@ -36,13 +36,17 @@ def recognise(header: Sequence[str], named: Collection[str] = ()) -> Format | No
     def fits(form: Format) -> bool:
         found = features(form)
         known = (found + len(keys & form.reasons.keys())) / max(len(keys), 1)
+        source = every.intersection(spelling_keys(form.source))
         if form.signature:
             signed = every.intersection(spelling_keys(form.signature))
-            has_hosts = named or every.intersection(spelling_keys(form.source))
-            return bool(signed and has_hosts) and (found >= 4 or (found >= 2 and known >= 0.5))
+            if source:
+                return bool(signed) and (found >= 8 or (found >= 2 and known >= 0.5))
+            return bool(signed and named) and found >= 4 and known >= 0.9
         # Names such as `src_ip` and `protocol` are common, so a few of them prove nothing.
-        if keys.intersection(spelling_keys(form.source)):
-            return (found >= 4 and known >= 0.5) or (found >= 1 and known == 1)
-        return found >= 4 and known >= 0.75
+        if source and found >= 1 and known == 1:
+            return True
+        if source and (found >= 8 or not source & {"srcip", "sourceip"}):
+            return found >= 4 and known >= 0.5
+        return found >= 4 and known >= (0.8 if source else 0.75)
 
     return max(filter(fits, FORMATS.values()), key=features, default=None)

@@ -4,7 +4,7 @@ from ids.flows.formats.base import ADDRESS, EXPORTER, IDENTIFIER, Format
 
 VPC = Format(
     "AWS VPC",
-    signature="interface-id|log-status|account-id|vpc-id|pkt-srcaddr",
+    signature="interface-id|log-status|account-id|vpc-id|pkt-srcaddr|action",
     source="srcaddr",
     destination="dstaddr",
     source_port="srcport",

@@ -90,7 +90,7 @@ def convert(block: Block, plan: Plan) -> Batch:
     numbers = {}
     for feature, at in plan.numbers.items():
         if pa.types.is_duration(columns[at].type):
-            columns[at] = pa.array(typed_seconds(columns[at]) / form.seconds_in(feature))
+            columns[at] = pa.array(_typed_seconds(columns[at]) / form.seconds_in(feature))
         try:
             numbers[feature] = float32s(columns[at], block.decimal_comma, form.scaled_numbers)
         except RowError as error:
@@ -244,7 +244,7 @@ def _spelled_number(cell: str, row: int, decimal_comma: bool, scaled: bool) -> f
     )
 
 
-def typed_seconds(column: pa.Array) -> np.ndarray:
+def _typed_seconds(column: pa.Array) -> np.ndarray:
     """Of timestamps or durations."""
     return _numbers(column.cast(pa.int64()), False) / _PER_SECOND[column.type.unit]
 
@@ -252,7 +252,7 @@ def typed_seconds(column: pa.Array) -> np.ndarray:
 def _seconds(column: pa.Array, form: Format, decimal_comma: bool) -> np.ndarray:
     """Times matter only to some splits, so those that cannot be read are NaN and stop nothing."""
     if pa.types.is_timestamp(column.type) or pa.types.is_duration(column.type):
-        return typed_seconds(column)
+        return _typed_seconds(column)
     if len(column) and re.search(r"\d[-/:]\d|\d\.\d+\.\d", _cell(column, 0)):
         return date_seconds(pc.ascii_trim_whitespace(_text(column)), form.day_first)
     with suppress(pa.ArrowInvalid, pa.ArrowNotImplementedError):

@@ -28,6 +28,7 @@ _UNDECIDED = {
 _BENIGN = re.compile(
     r"(benign|normal)( traffic)?|legitimate|(non|not|no) ?(attack|malicious)|.+ attempted"
 )
+_USUAL = {BENIGN, "normal", "background"}  # which a format may have turned into `BENIGN` already
 _ATTACK_WORDS = ("attack", "malicious", "anomaly", "anomalous", "abnormal")
 _FLAGS = {
     **dict.fromkeys(("0", "false", "no"), BENIGN),
@@ -124,7 +125,7 @@ def _check_listed(key: str, wanted: list[str], found: set[str], others: set[str]
     """A file may lack a listed label, but a typo would turn that label's flows into attacks."""
     absent = [value for value in wanted if value not in {*found, BENIGN}]
     for value in absent:
-        if meant := get_close_matches(value, sorted(others), n=1):
+        if meant := get_close_matches(value, sorted((others | _USUAL) - {value}), n=1):
             raise UnclearLabels(unknown(key, value, meant))
     return [f"no flow has the label {value!r}, which {key} lists" for value in absent]
 

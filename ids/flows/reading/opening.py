@@ -9,7 +9,7 @@ from ids.flows.formats import FORMATS
 from ids.flows.options import ReadOptions
 from ids.flows.reading.cells import Opened, decode
 from ids.flows.reading.choosing import holds_flows
-from ids.flows.reading.delimited import NULS, DelimitedFile, first_lines
+from ids.flows.reading.delimited import HEAD_BYTES, NULS, DelimitedFile, first_lines
 from ids.flows.reading.json_records import JsonFile
 from ids.flows.reading.parts import Part, Source, chunks, unzipped
 from ids.flows.reading.records import ParquetFile
@@ -74,6 +74,6 @@ def _open(part: Part, options: ReadOptions) -> Opened:
     if re.search(r'\A\{|\A\[\s*(\]|No matching)|^(\{"|\[\s*\{)', start, re.MULTILINE):
         return JsonFile(part, start, options)
     head = first_lines(part, options.encoding)
-    if not decode(head).strip():
-        raise NoFlows(f"{part.name} is empty")
+    if len(head) < HEAD_BYTES and re.fullmatch(r"\s*(#[^\r\n]*+\s*)*", decode(head)):
+        raise NoFlows(f"{part.name} is empty, or has only comments")
     return DelimitedFile(part, head, options)

@@ -1,13 +1,16 @@
 """Flows whose cells have types already: Parquet and DataFrames."""
 
+from collections.abc import Iterable
+from datetime import timedelta
 from functools import partial
+from typing import Any
 
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet
 
 from ids.flows.options import ReadOptions
-from ids.flows.reading.cells import HEAD_ROWS, Block, typed_seconds
+from ids.flows.reading.cells import HEAD_ROWS, Block, decode
 from ids.flows.reading.delimited import Jobs, single_array
 from ids.flows.reading.parts import Part, reported
 from ids.flows.reading.plan import Plan
@@ -29,11 +32,15 @@ def cells(column: pa.Array | pa.ChunkedArray) -> pa.Array:
     return single_array(column) if isinstance(column, pa.ChunkedArray) else column
 
 
-def _as_text(columns: list[pa.Array]) -> list[list[str]]:
+def _as_text(columns: Iterable[list[Any]]) -> list[list[str]]:
     """Rows of text, in which a duration is in seconds."""
-    plain = [pa.array(typed_seconds(c)) if pa.types.is_duration(c.type) else c for c in columns]
-    texts = [column.cast(pa.string()).fill_null("").to_pylist() for column in plain]
-    return [list(row) for row in zip(*texts, strict=True)]
+
+    def text(cell: Any) -> str:
+        if isinstance(cell, timedelta):
+            return str(cell.total_seconds())
+        return "" if cell is pd.NaT else str(cell)
+
+    return [list(map(text, row)) for row in zip(*columns, strict=True)]
 
 
 class ParquetFile:
@@ -51,7 +58,9 @@ class ParquetFile:
     def head(self) -> list[list[str]]:
         with reported(self.name), self.part.open() as file:
             first = next(pyarrow.parquet.ParquetFile(file).iter_batches(HEAD_ROWS), None)
-            return _as_text([*map(cells, flattened(pa.table(first)).columns)]) if first else []
+            return (
+                _as_text(c.to_pylist() for c in flattened(pa.table(first)).columns) if first else []
+            )
 
     def blocks(self, plan: Plan) -> Jobs:
         fields = {at: self.fields[at] for at in plan.used}
@@ -74,6 +83,8 @@ def frame_columns(frame: pd.DataFrame) -> list[tuple[str, pd.Series]]:
         if first and isinstance(first[0], dict):
             fields = pd.json_normalize([cell if isinstance(cell, dict) else {} for cell in column])
             columns += [(f"{name}.{field}", values) for field, values in fields.items()]
+        elif first and isinstance(first[0], bytes):
+            columns.append((str(name), column.map(decode, na_action="ignore")))
         else:
             columns.append((str(name).strip(), column))
     for level in map(frame.index.get_level_values, range(frame.index.nlevels)):
@@ -95,7 +106,7 @@ class Frame:
         self.header, self.columns = [name for name, _ in named], [column for _, column in named]
 
     def head(self) -> list[list[str]]:
-        return _as_text([_arrow(column.head(HEAD_ROWS)) for column in self.columns])
+        return _as_text(column.head(HEAD_ROWS).tolist() for column in self.columns)
 
     def blocks(self, plan: Plan) -> Jobs:
         for start in range(0, self.length, BLOCK_ROWS):
@@ -106,7 +117,8 @@ class Frame:
 
 
 def _arrow(column: pd.Series) -> pa.Array:
-    if isinstance(column.dtype, pd.CategoricalDtype) and column.cat.categories.dtype != "str":
+    coded = isinstance(column.dtype, pd.CategoricalDtype) and column.cat.categories.dtype != "str"
+    if coded or isinstance(column.dtype, pd.SparseDtype):
         column = pd.Series(column.to_numpy())
     if column.dtype == object:
         column = column.infer_objects()

@@ -63,6 +63,7 @@ def test_a_stream(frame, clean, assert_same):
     [
         "",
         "\n",
+        "# rotated\n",
         HEADER,
         ZEEK_COMMENTS,
         "#separator \\x09\n",

@@ -81,6 +81,11 @@ def test_a_typo_among_the_listed_labels_is_refused(refusal, key):
     assert f"unknown {key} 'bakups': did you mean 'backups'" in message
 
 
+def test_a_typo_is_refused_where_the_format_knows_the_label(refusal):
+    text = flows("flow=Background-UDP", "flow=From-Botnet", header=ARGUS)
+    assert "did you mean 'background'" in refusal(text, benign_label="Normal+Backgrund")
+
+
 def test_a_listed_label_may_be_absent(read_text):
     table = read_text(flows("green", "red"), benign_label="green+blue")
     assert list(table.labels.attack) == [False, True]

@@ -80,6 +80,19 @@ def test_exporters_units(real_flows, file, quantity, value):
     assert table.features[quantity][0] == pytest.approx(value)
 
 
+@pytest.mark.parametrize(
+    ("file", "cause"),
+    [
+        ("toniot-0.0.0.0.csv", "row 12: 'src_bytes' holds '0.0.0.0', which is not a number: corr"),
+        ("zeek-copytruncate.json", "NUL bytes, as logrotate"),
+        ("ugr16-headerless.csv", "name its 13 columns with --set column_names="),
+    ],
+)
+def test_exports_that_are_refused(real_flows, file, cause):
+    with pytest.raises(InputError, match=cause):
+        read_flows(real_flows / "exports" / file)
+
+
 def test_westermo_has_two_labellings_to_choose_from(real_flows):
     options = ReadOptions(label_column="NST_B_Label", class_column="NST_M_Label")
     table = read_flows(real_flows / "later/westermo/earlier.csv.gz", options)

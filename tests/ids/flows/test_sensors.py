@@ -122,6 +122,11 @@ def test_aws_vpc(read_text, text):
     assert first(table, "duration_seconds", "bytes", "destination_packets") == [60, 4249, 0]
 
 
+def test_aws_vpc_in_a_custom_format(read_text):
+    table = read_text("action dstaddr srcaddr bytes packets\nACCEPT b a 80 2\n- - - - -\n")
+    assert (table.format, len(table), first(table, "packet_bytes")) == ("AWS VPC", 1, [40])
+
+
 def test_argus_with_its_default_columns(read_text, refusal):
     text = (
         "StartTime,Flgs,Proto,SrcAddr,Sport,Dir,DstAddr,Dport,TotPkts,TotBytes,State\n"

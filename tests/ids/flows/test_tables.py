@@ -105,6 +105,22 @@ def test_a_zero_may_stand_for_unset_text():
     assert list(table.features["method"][:3]) == ["0", "0", "get"]
 
 
+@pytest.mark.parametrize(
+    "names", ["proto,service,state,rate,bytes,packets", "proto,duration,bytes,packets,action"]
+)
+def test_common_names_make_no_format(names):
+    flows = pd.DataFrame(dict.fromkeys(["src_ip", "dst_ip", "first_seen", *names.split(",")], (1,)))
+    table = read_flows(flows)
+    assert (table.format, list(table.features)) == ("table", names.split(","))
+
+
+def test_a_dataframes_unusual_types():
+    odd = {"a": pd.arrays.SparseArray([0, 2]), "b": [b"\xff", b"x"], "c": pd.Categorical([3, 4])}
+    table = read_flows(BASE[:2].assign(**odd, d=[[1], [2]]).set_index(["src_ip", "dest_ip"]))
+    assert [column[1] for column in table.features.values()][1:] == [2, "x", 4]
+    assert list(table.hosts.names) == ["a", "b"]
+
+
 def test_a_class_column_is_found_by_its_values():
     table = read_flows(BASE.assign(traffic=np.where(ATTACK, "Probing", "Benign")))
     assert set(table.labels.classes) == {"benign", "probing"}
