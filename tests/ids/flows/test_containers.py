@@ -3,7 +3,7 @@ import threading
 import traceback
 import zipfile
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from urllib.parse import parse_qs, urlsplit
+from urllib.parse import parse_qs, unquote, urlsplit
 
 import numpy as np
 import pytest
@@ -119,10 +119,12 @@ def bucket(download, monkeypatch):
     for name in ("no_proxy", "NO_PROXY"):
         monkeypatch.setenv(name, "127.0.0.1")
     objects = {f"/lab/flows/{file.name}": file.read_bytes() for file in download.iterdir()}
+    objects["/lab/me@lab/day 2.csv"] = objects["/lab/flows/day2.csv"]
 
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self):
             url = urlsplit(self.path)
+            url = url._replace(path=unquote(url.path))
             status, body = (200, objects[url.path]) if url.path in objects else (404, b"")
             if "list-type" in url.query:
                 prefix = "/lab/" + parse_qs(url.query).get("prefix", [""])[0]
@@ -163,6 +165,12 @@ def test_s3(bucket, download, clean, assert_same):
         assert_same(table, clean)
         assert table.digest == identify(download)[1]
         assert "dummy" not in repr((table.name, table.reading))
+
+
+def test_an_s3_key_with_a_space_and_an_at_sign(bucket):
+    table = read_flows(s3_url(bucket, "me@lab/day 2.csv") + "#dummytoken")
+    assert (table.name, len(table)) == ("day 2", 40)
+    assert table.reading.files == ["s3://lab/me@lab/day 2.csv"]
 
 
 def test_http(bucket):
