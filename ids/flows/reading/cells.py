@@ -132,7 +132,7 @@ def _other_kind(columns: dict[int, pa.Array], plan: Plan) -> np.ndarray:
         for name, values in kinds.items():
             if (at := plan.position(name)) in columns:
                 kind = _text(columns[at]).dictionary_encode()
-                words = [column_key(word) for word in kind.dictionary.to_pylist()]
+                words = [column_key(tidy(word)) for word in kind.dictionary.to_pylist()]
                 listed = set(map(column_key, values))
                 wrong = [bool(word) and (word in listed) != are_flows for word in words]
                 other = other | np.array(wrong, bool)[kind.indices.to_numpy()]

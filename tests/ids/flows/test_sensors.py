@@ -210,3 +210,8 @@ def test_epoch_times_in_cicflowmeters_idle_columns(tmp_path):
 def test_a_morning_that_says_so_stays_a_morning(read_text, time):
     table = read_text(f"Src IP,Dst IP,Flow Duration,Timestamp\na,b,1,{time}\n")
     assert table.time[0] % 86_400 == 6.5 * 3600
+
+
+@pytest.mark.parametrize("kind", ["Flow", " flow.", "ｆｌｏｗ"])
+def test_a_records_kind_is_read_in_any_spelling(read_text, kind):
+    assert len(read_text(lines(FLOW, FLOW | {"event_type": kind}, ALERT))) == 2
