@@ -1,5 +1,6 @@
 """A flow table, split and encoded. Fitting is given its `training`, and never the rest."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -7,10 +8,12 @@ import numpy as np
 import xxhash
 
 from ids.errors import InputError
+from ids.evaluation.drift import KnownTraffic
 from ids.evaluation.held_out import HeldOut
+from ids.evaluation.metrics import Scores
 from ids.flows.encoded import Flows
 from ids.flows.space import FeatureSpace
-from ids.flows.split import Split, split_flows
+from ids.flows.split import Split, split_flows, split_kind
 from ids.flows.table import FlowTable, Labels
 from ids.settings import Settings
 
@@ -35,24 +38,39 @@ class Dataset:
     held_out: HeldOut
 
     @classmethod
-    def of(cls, table: FlowTable, split: Split, space: FeatureSpace) -> "Dataset":
+    def of(cls, table: FlowTable, split: Split, space: FeatureSpace, config: Settings) -> "Dataset":
         labels = table.require_labels().take(split.train)
         training = Training(Flows.encode(table, space, split.train), labels, space)
-        return cls(table.name, training, HeldOut.of(table, split, space))
+        return cls(table.name, training, HeldOut.of(table, split, space, config))
+
+    @property
+    def space(self) -> FeatureSpace:
+        return self.training.space
+
+    def known_traffic(self, score: Callable[[Flows], Scores], threshold: float) -> KnownTraffic:
+        flows, held_out = self.training.flows, self.held_out
+        periods = [(flows, np.arange(len(flows)))]
+        parts = held_out.validation, held_out.test, held_out.validation | held_out.test
+        periods += [(held_out.flows, np.flatnonzero(part)) for part in parts]
+        return KnownTraffic.of(periods, score, threshold)
 
 
-def prepare(table: FlowTable, config: Settings, encoding: str = "standard") -> Dataset:
+def prepare(
+    table: FlowTable, config: Settings, encoding: str = "standard", repeat: int = 0
+) -> Dataset:
     """For a method that learns from one dataset. It reads only `config.data_settings()`."""
     table.require_hosts()
     labels = table.require_labels()
     _require_both_labels(labels, np.arange(len(table)), f"{table.name} has")
-    split = split_flows(table, config)
+    split = split_flows(table, config, repeat=repeat)
+    kind = split_kind(table, config)
     for part, mask in (("validation", split.validation), ("test", split.test)):
-        subject = f"split={config.split} leaves {table.name}'s {part} set"
+        subject = f"split={kind} leaves {table.name}'s {part} set"
         _require_both_labels(labels, split.held_out[mask], subject)
     if not labels.benign[split.train].any():
-        raise InputError(f"split={config.split} leaves {table.name} no benign flow to train on")
-    return Dataset.of(table, split, FeatureSpace.of(table, split.train, encoding))
+        raise InputError(f"split={kind} leaves {table.name} no benign flow to train on")
+    space = FeatureSpace.of(table, split.train, encoding, config.quantities)
+    return Dataset.of(table, split, space, config)
 
 
 def _require_both_labels(labels: Labels, rows: np.ndarray, subject: str) -> None:

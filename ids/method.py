@@ -9,11 +9,13 @@ from typing import Any, ClassVar
 
 from ids import dataset
 from ids.errors import InputError
+from ids.evaluation.expectation import expectation
 from ids.evaluation.metrics import recall_by_class
-from ids.evaluation.thresholds import best_f1
+from ids.evaluation.thresholds import best_across, best_f1
+from ids.evaluation.usual import Usual
 from ids.flows.table import FlowTable
 from ids.registry import Registry
-from ids.results import Result
+from ids.results import CHOSEN_ON, Result
 from ids.scorer import Scorer, Trained
 from ids.settings import Settings
 from ids.shared_cache import SharedCache
@@ -34,9 +36,9 @@ class Method(ABC):
     settings: ClassVar[type[Settings]] = Settings
     in_sequence: ClassVar[bool] = False  # whether the DATA are tasks, or a dataset each
 
-    def prepare(self, tables: Sequence[FlowTable], config: Any) -> Any:
-        """The data of all trials with these `data_settings()`. `fit` gets its `training`."""
-        return dataset.prepare(tables[0], config)
+    def prepare(self, tables: Sequence[FlowTable], config: Any, repeat: int) -> Any:
+        """One split, for all trials with these `data_settings()`. `fit` gets its `training`."""
+        return dataset.prepare(tables[0], config, repeat=repeat)
 
     @abstractmethod
     def fit(self, training: Any, config: Any, seed: int, context: Context) -> Scorer: ...
@@ -47,17 +49,27 @@ class Method(ABC):
 
     def evaluate(self, scorer: Any, data: Any, config: Any, seed: int) -> Result:
         """Chooses the variant and the threshold on validation flows, and reports on test flows."""
-        held_out = data.held_out
-        scores = scorer.scores(held_out.flows)
-        validation = scores.rankings(held_out.labels, held_out.validation)
-        variant, threshold = best_f1(validation, scorer.allowed_thresholds())
-        scores, chosen = scores.only(variant), scorer.variant(variant)
+        held_out, allowed = data.held_out, scorer.allowed_thresholds()
+        if conditions := held_out.validation_conditions:
+            choice = best_across(
+                conditions, scorer.scores(conditions.flows), config.max_fpr, allowed
+            )
+            scores = scorer.variant(choice.variant).scores(held_out.flows)
+        else:
+            scores = scorer.scores(held_out.flows)
+            choice = best_f1(scores.rankings(held_out.labels, held_out.validation), allowed)
+            scores = scores.only(choice.variant)
+        chosen, threshold = scorer.variant(choice.variant), choice.threshold
+        expected, details = expectation(chosen.scores, threshold, [held_out])
+        metrics = {CHOSEN_ON: choice.score} | expected | held_out.metrics(scores, threshold)
         recall = recall_by_class([held_out.tested(scores, threshold)])
-        details = {"recall_by_class": recall, "threshold": threshold, **chosen.details()}
-        result = Result(seed, held_out.metrics(scores, threshold), scorer.curves(), details)
+        details |= {"recall_by_class": recall, "threshold": threshold, **chosen.details()}
+        result = Result(seed, metrics, scorer.curves(), details)
 
         def with_model() -> Result:
-            model = Trained(config, data.training.space, chosen, threshold).stored()
+            usual = Usual.of(data.training.flows.features, data.training.labels.benign)
+            known = (data.known_traffic(chosen.scores, threshold),)
+            model = Trained(config, data.space, chosen, threshold, usual, known).stored()
             interval = {"f1_interval": held_out.f1_interval(scores, threshold)}
             return replace(result, details=details | interval, model=model)
 

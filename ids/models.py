@@ -14,7 +14,6 @@ import pandas as pd
 from ids.errors import Diverged, InputError
 from ids.flows.options import Learnt, ReadOptions
 from ids.flows.read import Data, read_flows
-from ids.flows.space import FeatureSpace
 from ids.flows.table import FlowTable
 from ids.method import METHODS, method_named
 from ids.origin import Origin, origin_after
@@ -40,9 +39,7 @@ class Model:
             raise InputError(f"the threshold in {DESCRIPTION_FILE} is {threshold!r}, not a number")
         config = unchecked(method.settings, values)
         scorer = method.restore(stored.part("scorer"), config)
-        return cls(
-            Trained(config, FeatureSpace.restore(stored.part("space")), scorer, threshold), origin
-        )
+        return cls(Trained.restore(stored, config, scorer), origin)
 
     def save(self, folder: str | PathLike[str]) -> None:
         stored = self.trained.stored()
@@ -61,6 +58,14 @@ class Model:
         scores, attack = self.trained.score(self.read(data))
         index = data.index if isinstance(data, pd.DataFrame) and len(data) == len(scores) else None
         return pd.DataFrame({"score": scores, "attack": attack.view(np.int8)}, index, copy=False)
+
+    def drift(self, data: Data | FlowTable) -> list[dict[str, Any]]:
+        """What sets these flows apart from the traffic that the model knows; empty if nothing."""
+        self._require_parts(["detector"])
+        table = self.read(data)
+        flows = self.trained.encode(table)
+        scores = self.trained.scorer.scores(flows).by_flow()
+        return [asdict(change) for change in self.trained.drift(table, flows, scores)]
 
     def predict(self, model_input: pd.DataFrame, params: Any = None) -> pd.DataFrame:
         """`score`, as MLflow calls it."""

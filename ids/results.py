@@ -10,7 +10,8 @@ from ids.storage import Stored
 
 CURVE_POINTS = 100
 
-CHOSEN_ON = "val_f1"  # the metric that picks winners
+# What picks winners: the mean F1 of the validation conditions or, as published, `val_f1`.
+CHOSEN_ON = "val_score"
 
 Curve = list[tuple[int, float]]  # (step, value)
 

@@ -6,7 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from ids.errors import Diverged, InputError
+from ids.evaluation.drift import Change, KnownTraffic
 from ids.evaluation.metrics import Scores
+from ids.evaluation.usual import Usual
 from ids.flows.encoded import Flows
 from ids.flows.space import FeatureSpace
 from ids.flows.table import FlowTable
@@ -72,6 +74,8 @@ class Trained:
     space: FeatureSpace
     scorer: Scorer
     threshold: float  # flows that score higher are flagged
+    usual: Usual | None = None
+    known: tuple[KnownTraffic, ...] = ()  # of its dataset, or of each of its tasks
 
     def encode(self, table: FlowTable) -> Flows:
         if not len(table):
@@ -85,6 +89,30 @@ class Trained:
         scores = self.scorer.scores(self.encode(table)).by_flow()
         return scores, scores > self.threshold
 
+    def drift(self, table: FlowTable, flows: Flows, scores: np.ndarray) -> list[Change]:
+        """How the scored flows differ from the known traffic that is nearest to them."""
+        names = self.space.names(table)
+        each = (own.changes(flows.features, scores, self.threshold, names) for own in self.known)
+        return min(each, key=lambda changes: sum(change.moved for change in changes), default=[])
+
     def stored(self) -> Stored:
         meta = {"threshold": self.threshold, "config": dict(vars(self.config))}
-        return Stored(meta).including(space=self.space.stored(), scorer=self.scorer.stored())
+        known = {str(place): Stored(arrays=vars(own)) for place, own in enumerate(self.known)}
+        return Stored(meta).including(
+            space=self.space.stored(),
+            scorer=self.scorer.stored(),
+            usual=Stored(arrays=vars(self.usual) if self.usual else {}),
+            known=Stored().including(**known),
+        )
+
+    @classmethod
+    def restore(cls, stored: Stored, config: Settings, scorer: Scorer) -> "Trained":
+        usual, known = stored.part("usual").arrays, stored.part("known")
+        return cls(
+            config,
+            FeatureSpace.restore(stored.part("space")),
+            scorer,
+            stored.meta["threshold"],
+            Usual(**usual) if usual else None,
+            tuple(KnownTraffic(**known.part(place).arrays) for place in known.meta),
+        )

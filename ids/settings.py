@@ -66,13 +66,28 @@ class Settings(Checked):
         "sweep",
     )
     split: str = setting(
-        "random",
-        "which flows are held out: a `random` share, the latest in `time`, or unseen `host`s",
-        one_of(("random", "time", "host")),
+        "auto",
+        "which flows are held out: the latest in `time`, a `random` share, or unseen `host`s; "
+        "`auto` goes by time where flows have times",
+        one_of(("auto", "time", "random", "host")),
         "sweep",
     )
     split_seed: int = setting(0, "fixes the sample and the split", between(0, 2**32 - 1), "sweep")
+    splits: int = setting(
+        1, "how many splits or periods; each has a seed of its own", between(1, 20), "sweep"
+    )
+    max_fpr: float = setting(
+        1.0, "the highest false-positive rate in any validation condition", between(0, 1), "sweep"
+    )
+    quantities: str = setting(
+        "", "shared quantities to learn instead of the columns, as `a+b`", any_value, "sweep"
+    )
     sample: float = setting(1.0, "fraction of the flows", between(0, 1, above_low=True), "sweep")
+
+    @property
+    def as_published(self) -> bool:
+        """Whether it is fitted and chosen for the plain held-out flows, as in the papers."""
+        return (self.protocol == "paper" or self.split == "random") and self.max_fpr == 1
 
     @property
     def role(self) -> str:
@@ -85,7 +100,7 @@ class Settings(Checked):
 
     def described(self) -> dict[str, Any]:
         """Every setting, with None for the unused. Equal descriptions give equal results."""
-        unused = self.unused()
+        unused = [*self.unused(), *([] if self.quantities else ["quantities"])]
         return {key: None if key in unused else value for key, value in asdict(self).items()}
 
     def data_settings(self) -> dict[str, Any]:

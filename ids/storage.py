@@ -117,7 +117,7 @@ def reporting_damage(folder: Path) -> Iterator[None]:
 
 
 def _from_format_1(old: Stored) -> Stored:
-    meta = old.meta
+    meta, known = old.meta, Stored()
     if meta["kind"] == "replay":
         method, threshold, space = "fn-gnn", 0.0, old.part("space")
         scorer = Stored({key: meta[key] for key in ("seed", "tasks")}).including(
@@ -128,13 +128,17 @@ def _from_format_1(old: Stored) -> Stored:
         about = {"kind": "columns", "width": len(features.arrays["mean"]), "encoders": 1}
         space = Stored(about).including(**{"0": features})
         # It had a detector for each size of file. The first is the one that its sweep scored.
-        detector = Stored(arrays=old.part("detectors").part("0").arrays)
+        first = old.part("detectors").part("0")
+        detector, unknown = Stored(arrays=first.arrays), np.empty((0, 0))
+        traffic: dict[str, np.ndarray] = dict.fromkeys(("cuts", "least", "greatest"), unknown)
+        traffic["alerts"] = np.full(2, first.meta["alert_rate"])
+        known = known.including(**{"0": Stored(arrays=traffic)})
         scorer = Stored({"scale": meta["scale"]}).including(
             encoder=old.part("encoder"), detector=detector
         )
     config = {"method": method} | meta["config"]
     described = {"threshold": threshold, "config": config, "origin": meta.get("origin", {})}
-    return Stored(described).including(space=space, scorer=scorer)
+    return Stored(described).including(space=space, scorer=scorer, usual=Stored(), known=known)
 
 
 def _identity(folder: Path) -> tuple[int, int] | None:

@@ -59,7 +59,7 @@ def train(
         else read.read_flows(each, reading, sample=config.sample, sample_seed=config.split_seed)
         for each in data
     ]
-    (result,) = training.train(chosen.prepare(tables, config), config, [seed], device)
+    (result,) = training.train(training.prepare(tables, config), config, [seed], device)
     if result.with_model is None:
         raise InputError(f"training {result.failure}")
     result = result.with_model()
@@ -75,6 +75,7 @@ def run_sweep(
     out: str | Path | None = None,
     preset: str | None = None,
     plugins: Iterable[str | Path] = (),
+    test: Sequence[str | Path] | str | Path = (),
     address: str | None = None,
     tracking_uri: str | None = None,
     **settings: Any,
@@ -82,7 +83,7 @@ def run_sweep(
     """`sweeps run`: `study` is a name or a spec file, and a list of values is an axis."""
     from sweeps import sweep
 
-    spec = Spec.asked(study, data, preset, settings, plugins)
+    spec = Spec.asked(study, data, preset, settings, plugins, test)
     return sweep.run_sweep(spec, out, address, tracking_uri)
 
 

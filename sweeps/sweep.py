@@ -21,7 +21,7 @@ from sweeps.store.journal import Journal
 from sweeps.store.locations import how_to_fetch, in_job
 from sweeps.store.s3 import S3Folder
 from sweeps.tracking.tracker import Tracker
-from sweeps.winners import Winners
+from sweeps.winners import Winners, score_test_files
 
 _RESUMES = "Finished results are kept, and the same command resumes the sweep"
 
@@ -68,6 +68,8 @@ def _run_claimed(inputs: Inputs, tracking_uri: str | None) -> Results:
         say(f"{inputs.resolved.study.name} in {folder.place}{resumed}")
         if not schedule.finished:
             _execute(schedule, inputs, winners)
+        if inputs.tests or folder.tests():
+            score_test_files(folder, inputs.tests)
     finally:
         report = report_of(Results.read(folder))
         try:
@@ -103,7 +105,7 @@ def _progress(schedule: Schedule, inputs: Inputs, winners: Winners) -> Iterator[
         done, total = schedule.resumed + schedule.done, schedule.resumed + schedule.planned
         line = f"{done:,}/{total:,} results, {time_left(schedule.done, schedule.planned)}"
         for score, trial in list(winners.leaders.values())[-1:]:
-            line += f"; best so far: {name(trial)}, validation F1 {score:.3f}"
+            line += f"; best so far: {name(trial)}, validation score {score:.3f}"
         show(done, total, line)
 
     with progress_bar() as show:

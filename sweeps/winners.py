@@ -9,10 +9,13 @@ from contextlib import suppress
 from dataclasses import asdict, replace
 
 from ids.errors import InputError
+from ids.flows.table import FlowTable
+from ids.models import load_model
 from ids.origin import origin_of
 from ids.results import CHOSEN_ON, Result
 from ids.storage import Stored
 from sweeps.analysis.results import Results
+from sweeps.data.later_files import tested
 from sweeps.planning.planner import Planner
 from sweeps.planning.schedule import Task
 from sweeps.store.folder import SweepFolder
@@ -93,6 +96,17 @@ class Winners:
                 self._run_again[winner.key, seed] = None
                 tasks.append(Task(self._candidates[winner.key], (seed,)))
         return tasks
+
+
+def score_test_files(folder: SweepFolder, files: list[FlowTable]) -> None:
+    """Scores each saved winner on the files of `--test`."""
+    results, found = Results.read(folder), {}
+    for dataset in results.datasets:
+        if origin := results.saved_origin(dataset):
+            model = load_model(folder.best(dataset)).trained
+            found[dataset] = {key: origin[key] for key in ("trial", "seed")}
+            found[dataset]["files"] = [tested(model, table) for table in files]
+    folder.write_tests(found)
 
 
 def _saved_earlier(results: Results, dataset: str) -> Stored | None:

@@ -25,18 +25,19 @@ class Tasks:
         return self.training[-1].training.space
 
 
-def prepare(tables: Sequence[FlowTable], config: ReplayConfig) -> Tasks:
+def prepare(tables: Sequence[FlowTable], config: ReplayConfig, repeat: int = 0) -> Tasks:
     """Cuts, splits and encodes. Nothing that an earlier task sees is fitted on a later one."""
     tables = _named_apart(_cut(tables, config))
-    splits = [split_task(table, config) for table in tables]
+    splits = [split_task(table, config, repeat) for table in tables]
     if config.space == "ranked":
         space = FeatureSpace("ranked", config.top)
     else:
-        space = FeatureSpace.shared(tables, splits[0].train, config.space == "shared+protocol")
+        with_protocol = config.space == "shared+protocol"
+        space = FeatureSpace.shared(tables, splits[0].train, with_protocol, config.quantities)
     tasks, missing_hosts = [], None
     for table, split in zip(tables, splits, strict=True):
         space = space.extended(table, split.train, config.split_seed)
-        tasks.append(Dataset.of(table, split, space))
+        tasks.append(Dataset.of(table, split, space, config))
         try:
             table.require_hosts()
         except InputError as error:
@@ -44,9 +45,9 @@ def prepare(tables: Sequence[FlowTable], config: ReplayConfig) -> Tasks:
     return Tasks(tuple(tasks), missing_hosts)
 
 
-def split_task(table: FlowTable, config: ReplayConfig) -> Split:
+def split_task(table: FlowTable, config: ReplayConfig, repeat: int = 0) -> Split:
     known = table.require_labels().known
-    split = split_flows(table, config, 0.8 if config.protocol == "paper" else 0.7)
+    split = split_flows(table, config, 0.8 if config.protocol == "paper" else 0.7, repeat)
     parts = (split.train, split.held_out[split.validation], split.held_out[split.test])
     if not all(known[rows].any() for rows in parts):
         raise InputError(

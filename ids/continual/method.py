@@ -9,13 +9,14 @@ import numpy as np
 from ids.continual.buffer import Buffer, bytes_held, flows_held, remember
 from ids.continual.config import ReplayConfig
 from ids.continual.data import Tasks, prepare
-from ids.continual.evaluation import evaluate_stages
+from ids.continual.evaluation import evaluate_stages, threshold_within
 from ids.continual.fast import FastFNGNN, Weights, initial_weights
 from ids.continual.learning import History, learn
 from ids.continual.scorer import ReplayScorer
 from ids.continual.update import update
 from ids.dataset import Dataset
 from ids.errors import InputError
+from ids.evaluation.usual import Usual
 from ids.flows.table import FlowTable
 from ids.method import Context, Method
 from ids.results import Curve, Result, thinned
@@ -42,8 +43,8 @@ class Replay(Method):
     settings = ReplayConfig
     in_sequence = True
 
-    def prepare(self, tables: Sequence[FlowTable], config: ReplayConfig) -> Tasks:
-        return prepare(tables, config)
+    def prepare(self, tables: Sequence[FlowTable], config: ReplayConfig, repeat: int) -> Tasks:
+        return prepare(tables, config, repeat)
 
     def fit(
         self, training: Sequence[Dataset], config: ReplayConfig, seed: int, context: Context
@@ -65,8 +66,9 @@ class Replay(Method):
         return ReplayScorer.restore(stored, config)
 
     def evaluate(self, scorer: _Learned, data: Tasks, config: ReplayConfig, seed: int) -> Result:
-        threshold, buffer = scorer.allowed_thresholds().item(), scorer.buffer
+        buffer = scorer.buffer
         stages = [*(replace(scorer, weights=weights) for weights in scorer.earlier_weights), scorer]
+        threshold = threshold_within(config.max_fpr, scorer, data.training)
         result = evaluate_stages(stages, data.training, threshold, seed)
         held = {"buffer_flows": flows_held(buffer, config), "buffer_bytes": bytes_held(buffer)}
         result = replace(
@@ -76,7 +78,11 @@ class Replay(Method):
         def with_model() -> Result:
             network = FastFNGNN(scorer.weights, scorer.device)
             after = remember(buffer, data.training[-1], network, config, seed, scorer.device)
-            model = Trained(config, data.space, replace(scorer, buffer=after), threshold)
+            last = data.training[-1].training
+            usual = Usual.of(last.flows.features, last.labels.benign)
+            known = tuple(task.known_traffic(scorer.scores, threshold) for task in data.training)
+            saved = replace(scorer, buffer=after)
+            model = Trained(config, data.space, saved, threshold, usual, known)
             return replace(result, model=model.stored())
 
         return replace(result, with_model=with_model)

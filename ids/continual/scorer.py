@@ -2,8 +2,6 @@
 
 from dataclasses import dataclass
 
-import numpy as np
-
 from ids.continual.buffer import Buffer, Memory
 from ids.continual.config import ReplayConfig
 from ids.continual.fast import FastFNGNN, Weights
@@ -31,9 +29,6 @@ class ReplayScorer(Scorer):
         """Each flow's attack logit."""
         graph = graph_of(flows, self.config.edges, self.device)
         return Scores(FastFNGNN(self.weights, self.device).logits(graph)[None])
-
-    def allowed_thresholds(self) -> np.ndarray:
-        return np.zeros((1, 1))  # the classifier's own decision
 
     def stored(self) -> Stored:
         memories = {str(i): Stored({}, memory.arrays()) for i, memory in enumerate(self.buffer)}

@@ -12,6 +12,7 @@ from ids.continual.scorer import ReplayScorer
 from ids.dataset import Dataset
 from ids.errors import InputError
 from ids.evaluation.metrics import Ranking
+from ids.evaluation.usual import Usual
 from ids.flows.table import FlowTable
 from ids.scorer import Trained
 
@@ -29,7 +30,7 @@ def update(old: Trained, table: FlowTable) -> tuple[Trained, dict[str, Any]]:
         table.require_hosts()
     config, split = before.config, split_task(table, before.config)
     space = old.space.extended(table, split.train, config.split_seed)
-    task, network = Dataset.of(table, split, space), FastFNGNN(before.weights)
+    task, network = Dataset.of(table, split, space, config), FastFNGNN(before.weights)
     learn(network, task, before.buffer, config, "cpu")
     buffer = remember(before.buffer, task, network, config, before.seed, "cpu")
     tasks = (*before.tasks, task.name)
@@ -56,4 +57,8 @@ def update(old: Trained, table: FlowTable) -> tuple[Trained, dict[str, Any]]:
         ],
         "buffer_flows": flows_held(buffer, config),
     }
-    return replace(old, space=space, scorer=after), report
+    earlier = (traffic.without_scores() for traffic in old.known)
+    # A model that has no record of its earlier tasks would take them all for drift.
+    known = (*earlier, task.known_traffic(after.scores, old.threshold)) if old.known else ()
+    usual = Usual.of(task.training.flows.features, task.training.labels.benign)
+    return Trained(config, space, after, old.threshold, usual or old.usual, known), report

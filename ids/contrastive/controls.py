@@ -9,7 +9,7 @@ from ids.evaluation.held_out import HeldOut
 from ids.evaluation.metrics import Scores, recall_by_class
 from ids.evaluation.thresholds import best_f1
 from ids.flows.encoded import Flows
-from ids.results import Result
+from ids.results import CHOSEN_ON, Result
 from ids.scorer import Scorer
 from ids.storage import Stored
 
@@ -45,10 +45,14 @@ def pair_ceiling(held_out: HeldOut, seed: int) -> Result:
             np.bincount(flows.flow_pair, part & mask) for mask in (labels.attack, labels.known)
         )
         scores = Scores((attacks / np.maximum(known, 1))[None], flows.flow_pair)
-        return scores, best_f1(scores.rankings(labels, part))[1]
+        return scores, best_f1(scores.rankings(labels, part)).threshold
 
     scores, threshold = cheat(held_out.test)
     val_f1 = held_out.metrics(*cheat(held_out.validation))["val_f1"]
     recall = recall_by_class([held_out.tested(scores, threshold)])
     details = {"recall_by_class": recall, "threshold": threshold}
-    return Result(seed, held_out.metrics(scores, threshold) | {"val_f1": val_f1}, details=details)
+    return Result(
+        seed,
+        held_out.metrics(scores, threshold) | {"val_f1": val_f1, CHOSEN_ON: val_f1},
+        details=details,
+    )

@@ -1,5 +1,6 @@
 """From an encoder to a score for every flow."""
 
+import copy
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -10,12 +11,11 @@ from threadpoolctl import ThreadpoolController
 
 from ids.contrastive.anomal_e import EGraphSAGE
 from ids.contrastive.config import ContrastiveConfig
-from ids.contrastive.detectors import DETECTORS, Points, State
+from ids.contrastive.detectors import DETECTORS, State
 from ids.contrastive.fast.encoder import halves
 from ids.contrastive.graph import HostGraph, View
 from ids.errors import Diverged
 from ids.flows.encoded import Flows
-from ids.seeding import derive_seed
 
 _BLOCK_ROWS = 4096
 _LIBRARIES = ThreadpoolController()
@@ -41,25 +41,37 @@ def pair_rows(flows: Flows, take: Callable[[np.ndarray], np.ndarray]) -> Rows:
     return Rows(flows, flows.flow_pair, np.arange(flows.pairs.shape[1]), take)
 
 
-def view_of(flows: Flows, device: torch.device) -> View:
-    return flows.derived(("view", device), lambda: HostGraph.of_flows(flows, device).view)
+def embedder(
+    encoder: EGraphSAGE, flows: Flows, dtype: torch.dtype = torch.float32
+) -> Callable[[np.ndarray], np.ndarray]:
+    """A function from pair numbers to their embeddings z_uv, computed in `dtype`."""
+    device, pairs = encoder.pair_bias.device, flows.pairs
 
+    def make_view() -> View:
+        graph = HostGraph.of_flows(flows, device)
+        return View.of(graph.host_sums, graph.pairs, graph.pair_counts, dtype)
 
-def embedder(encoder: EGraphSAGE, flows: Flows) -> Callable[[np.ndarray], np.ndarray]:
-    """A function from pair numbers to their embeddings z_uv."""
-    view, pairs = view_of(flows, encoder.pair_bias.device), flows.pairs
+    view = flows.derived(("view", device, dtype), make_view)
+    if dtype != encoder.pair_bias.dtype:
+        encoder = copy.deepcopy(encoder).to(dtype)
     first, second = (half.float().cpu().numpy() for half in halves(encoder, view))
     if not max(np.abs(first).max(), np.abs(second).max()) < 1e15:  # squares must fit in float32
         raise Diverged("the embeddings overflow; try a lower lr")
     return lambda index: first[pairs[0, index]] + second[pairs[1, index]]
 
 
-def detector_rows(flows: Flows, encoder: EGraphSAGE | None, sees: str, scale: float) -> Rows:
+def detector_rows(
+    flows: Flows,
+    encoder: EGraphSAGE | None,
+    sees: str,
+    scale: float,
+    dtype: torch.dtype = torch.float32,
+) -> Rows:
     """`scale` weighs the embedding against the flow's own features when both are seen."""
     each = np.arange(len(flows.flow_pair) if sees != "hosts" or encoder is None else 0)
     if encoder is None:
         return Rows(flows, each, flows.flow_pair, flows.features.__getitem__)
-    embed = embedder(encoder, flows)
+    embed = embedder(encoder, flows, dtype)
     if sees == "hosts":
         return pair_rows(flows, embed)
 
@@ -75,11 +87,6 @@ def balancing_scale(flows: Flows, encoder: EGraphSAGE) -> float:
     embeddings = embedder(encoder, flows)(flows.flow_pair[some])
     spread = embeddings.var(axis=0, dtype=np.float64).sum()
     return float(np.sqrt(flows.features[some].var(axis=0).sum() / spread)) if spread else 0.0
-
-
-def fit_detector(rows: Rows, counts: np.ndarray, config: ContrastiveConfig, seed: int) -> State:
-    rng = np.random.default_rng(derive_seed(seed, "detector"))
-    return DETECTORS[config.detector].fit(Points(counts, rows.take), rng)
 
 
 def score_rows(state: State, rows: Rows, config: ContrastiveConfig) -> np.ndarray:

@@ -22,7 +22,9 @@ from ids.contrastive.scorer import ContrastiveScorer
 from ids.contrastive.views import ViewStreams
 from ids.dataset import Dataset, Training
 from ids.errors import InputError
+from ids.evaluation.drift import KnownTraffic
 from ids.evaluation.thresholds import threshold_at
+from ids.evaluation.usual import Usual
 from ids.flows.encoded import Flows
 from ids.flows.space import FeatureSpace
 from ids.flows.table import FlowTable
@@ -42,8 +44,10 @@ class AnomalE(Method):
     # A subclass may name another, which is then trained edge by edge with autograd.
     objective: ClassVar[type[DeepGraphInfomax]] = DeepGraphInfomax
 
-    def prepare(self, tables: Sequence[FlowTable], config: ContrastiveConfig) -> Dataset:
-        return dataset.prepare(tables[0], config, config.features)
+    def prepare(
+        self, tables: Sequence[FlowTable], config: ContrastiveConfig, repeat: int
+    ) -> Dataset:
+        return dataset.prepare(tables[0], config, config.features, repeat)
 
     def fit(
         self, training: Training, config: ContrastiveConfig, seed: int, context: Context
@@ -58,7 +62,9 @@ class AnomalE(Method):
         normal = training.labels.benign | (config.fit_on == "all")
         encoders = self._pretrained(training.flows, config, seeds, context)
         return [
-            partial(fit_scorer, encoder, training.flows, normal, config, seed)
+            partial(
+                fit_scorer, encoder, training.flows, normal, config, seed, not config.as_published
+            )
             for seed, encoder in zip(seeds, encoders, strict=True)
         ]
 
@@ -96,15 +102,18 @@ class AnomalE(Method):
         features = "standard" if old.config.features == "paper" else old.config.features
         config = replace(old.config, fit_on="all", features=features)
         trains = np.random.default_rng(derive_seed(seed, "fit")).random(len(table)) < 0.7
-        space = FeatureSpace.of(table, np.flatnonzero(trains), features)
+        space = FeatureSpace.of(table, np.flatnonzero(trains), features, config.quantities)
         flows = Flows.encode(table, space)
         train = flows.apart([np.flatnonzero(trains)])
         (encoder,) = self._pretrained(train, config, [seed], Context("cpu", LocalCache(0)))
-        scorer = fit_scorer(encoder, train, ordinary(train, seed), config, seed)
+        normal = ordinary(train, seed)
+        scorer = fit_scorer(encoder, train, normal, config, seed, small_graphs=True)
         same_setting = scorer.detector["settings"] == old.scorer.detector["settings"][0]
         scorer = scorer.variant(int(same_setting.argmax()))
         threshold = threshold_at(scorer.scores(flows).by_flow()[~trains], alert_rate)
-        return Trained(config, space, scorer, threshold)
+        periods = [(flows, np.flatnonzero(part)) for part in (trains, ~trains)]
+        known = (KnownTraffic.of(periods, scorer.scores, threshold),)
+        return Trained(config, space, scorer, threshold, Usual.of(train.features, normal), known)
 
     def update(self, old: Trained, table: FlowTable) -> tuple[Trained, dict[str, Any]]:
         raise InputError("a contrastive model has no replay buffer: use `fit`, not `update`")

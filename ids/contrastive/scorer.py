@@ -28,7 +28,8 @@ class ContrastiveScorer(Scorer):
     contamination_cuts: np.ndarray | None = None  # the paper's thresholds, by setting
 
     def score(self, flows: Flows) -> Scores:
-        rows = detector_rows(flows, self.encoder, self.config.sees, self.scale)
+        # In float32 a host's rounding would depend on the other hosts, and a tree can split on it.
+        rows = detector_rows(flows, self.encoder, self.config.sees, self.scale, torch.float64)
         return Scores(score_rows(self.detector, rows, self.config), rows.of_flow)
 
     def variant(self, index: int) -> "ContrastiveScorer":

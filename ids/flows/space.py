@@ -1,15 +1,17 @@
 """What a model reads of a table, also where its tasks' columns differ."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from ids.errors import InputError
 from ids.flows.encode import FeatureEncoder
+from ids.flows.options import listed
 from ids.flows.shared import QUANTITIES, shared_table
 from ids.flows.table import FlowTable
 from ids.seeding import derive_seed
+from ids.settings import one_of
 from ids.storage import Stored
 
 FOREST_FLOWS = 20_000
@@ -27,17 +29,26 @@ class FeatureSpace:
     encoders: tuple[FeatureEncoder, ...] = ()
 
     @classmethod
-    def of(cls, table: FlowTable, train: np.ndarray, encoding: str = "standard") -> "FeatureSpace":
-        """A table's own columns, fitted on its `train` rows."""
+    def of(
+        cls, table: FlowTable, train: np.ndarray, encoding: str = "standard", quantities: str = ""
+    ) -> "FeatureSpace":
+        """Its own columns, or those of the `quantities` that it has; fitted on its `train` rows."""
+        if quantities:
+            table = _only(shared_table(table), _among(shared_table(table).features, quantities))
         encoder = FeatureEncoder.fit(table, train, encoding)
-        return cls("columns", encoder.width, (encoder,))
+        return cls("quantities" if quantities else "columns", encoder.width, (encoder,))
 
     @classmethod
     def shared(
-        cls, tables: Sequence[FlowTable], train: np.ndarray, with_protocol: bool
+        cls,
+        tables: Sequence[FlowTable],
+        train: np.ndarray,
+        with_protocol: bool,
+        quantities: str = "",
     ) -> "FeatureSpace":
         """Fitted on the first table's `train` rows. Of the others only the header is read."""
-        kind = "columns" if len({table.format for table in tables}) == 1 else "quantities"
+        one_format = len({table.format for table in tables}) == 1
+        kind = "columns" if one_format and not quantities else "quantities"
         first, *later = tables if kind == "columns" else map(shared_table, tables)
         common = [
             name
@@ -50,6 +61,8 @@ class FeatureSpace:
         ]
         if kind == "quantities" and not with_protocol:
             common = [name for name in common if name in QUANTITIES]
+        if quantities:
+            common = _among(common, quantities)
         if not common:
             raise InputError(
                 f"{', '.join(table.name for table in tables)} have no feature in common: "
@@ -73,6 +86,12 @@ class FeatureSpace:
         features = (self._encoder_for(table) or self.encoders[-1]).transform(table, rows)
         missing = self.width - features.shape[1]
         return np.pad(features, ((0, 0), (0, missing))) if missing else features
+
+    def names(self, table: FlowTable) -> list[str]:
+        """The feature behind each column of `transform(table)`, padding aside."""
+        encoder = (self.kind == "ranked" and self._encoder_for(table)) or self.encoders[-1]
+        widths = {name: lookup.outputs.shape[1] for name, lookup in encoder.lookups.items()}
+        return [name for name in encoder.columns for _ in range(widths.get(name, 1))]
 
     def _encoder_for(self, table: FlowTable) -> FeatureEncoder | None:
         return next((e for e in self.encoders if set(e.columns) <= set(table.features)), None)
@@ -100,6 +119,14 @@ def rank_features(table: FlowTable, train: np.ndarray, seed: int) -> list[str]:
     forest = RandomForestClassifier(FOREST_TREES, random_state=rng.integers(2**32))
     forest.fit(encoder.transform(table, rows), table.require_labels().attack[rows])
     return [encoder.columns[i] for i in np.argsort(-forest.feature_importances_, kind="stable")]
+
+
+def _among(names: Iterable[str], quantities: str) -> list[str]:
+    for name in (wanted := listed(quantities)):
+        one_of((*QUANTITIES, "protocol"))("quantity", name)
+    if not (found := [name for name in names if name in wanted]):
+        raise InputError(f"the flows have none of the quantities {quantities}")
+    return found
 
 
 def _only(table: FlowTable, names: Sequence[str]) -> FlowTable:

@@ -33,6 +33,8 @@ def trial_rows(trial: Trial, journal: Journal, effect: Effect) -> list[dict[str,
             "seconds": record.seconds,
             **record.metrics,
         }
+        if "val_f1" in row:  # format 1 chose on it
+            row.setdefault(CHOSEN_ON, row["val_f1"])
         baseline = trial.baseline and journal.get(trial.baseline, record.seed)
         if baseline and baseline.metrics.get("f1") and not record.failure:
             row[effect.column] = effect.of(record.metrics["f1"], baseline.metrics["f1"])
@@ -66,7 +68,7 @@ class Results:
             for key, trial in self.trials.items()
             for row in trial_rows(trial, self.journal, effect)
         ]
-        scores = ["val_f1", "f1", "pr_auc", effect.column]
+        scores = ["val_f1", "f1", "pr_auc", effect.column, CHOSEN_ON, "expected_f1", "expected_fpr"]
         first = ["dataset", "name", *self.setting_keys, *_OUTCOME, *scores]
         table = pd.DataFrame(rows)
         rest = table.columns.difference([*first, "trial"], sort=False)
@@ -170,6 +172,13 @@ class Results:
     @cached_property
     def profiles(self) -> dict[str, list[dict[str, Any]]]:
         return self.folder.profiles()
+
+    def tests(self, dataset: str) -> list[dict[str, Any]]:
+        """What the saved winner scored on each file of `--test`."""
+        origin = self.saved_origin(dataset)
+        found = self.folder.tests().get(dataset, {})
+        own = origin and all(found.get(key) == origin[key] for key in ("trial", "seed"))
+        return found["files"] if own else []
 
     def simulated(self, dataset: str) -> bool:
         return any(profile["simulated"] for profile in self.profiles.get(dataset, []))

@@ -2,6 +2,7 @@
 
 import pandas as pd
 
+from ids.results import CHOSEN_ON
 from sweeps.analysis.results import Results
 from sweeps.analysis.summary import lead_margin
 from sweeps.planning.search import RACING_SEEDS
@@ -12,15 +13,15 @@ _FEWEST_BEST = 5  # fewer would agree by chance
 
 
 def explored(results: Results, dataset: str) -> pd.DataFrame:
-    """The searched settings and validation F1 of each proposal at its first seed, in order."""
+    """The searched settings and validation score of each proposal at its first seed, in order."""
     first = {key: results.journal.get(key, RACING_SEEDS[0]) for key in results.trials}
     rows = [
         {k: str(v) for k, v in trial.settings.items() if v is not None}
-        | {"val_f1": record.metrics["val_f1"]}
+        | {CHOSEN_ON: record.metrics.get(CHOSEN_ON, record.metrics["val_f1"])}
         for trial in results.trials.values()
         if trial.dataset == dataset and (record := first[trial.key]) and not record.failure
     ]
-    return pd.DataFrame(rows, columns=[*results.varying, "val_f1"])
+    return pd.DataFrame(rows, columns=[*results.varying, CHOSEN_ON])
 
 
 def importance(results: Results, dataset: str) -> pd.Series:
@@ -30,7 +31,7 @@ def importance(results: Results, dataset: str) -> pd.Series:
     tells the good ones apart.
     """
     tried = explored(results, dataset)
-    ranks = tried["val_f1"].rank()
+    ranks = tried[CHOSEN_ON].rank()
     if len(tried) < _ENOUGH_FOR_IMPORTANCE or ranks.nunique() == 1:
         return pd.Series(dtype=float)
     shares = {}
@@ -48,7 +49,7 @@ def importance(results: Results, dataset: str) -> pd.Series:
 def shared_by_the_best(results: Results, dataset: str) -> tuple[int, dict[str, str]]:
     """How many proposals make the best fifth, and the settings that all of those agree on."""
     tried = explored(results, dataset)
-    best = tried.nlargest(len(tried) // 5, "val_f1", keep="all")
+    best = tried.nlargest(len(tried) // 5, CHOSEN_ON, keep="all")
     if len(tried) < _ENOUGH_FOR_IMPORTANCE or len(best) < _FEWEST_BEST:
         return 0, {}
     agreed = (key for key in results.varying if best[key].nunique(dropna=False) == 1)

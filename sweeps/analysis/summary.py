@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import pandas as pd
 
+from ids.results import CHOSEN_ON
 from sweeps.analysis.statistics import Noise, mean_margin
 
 
@@ -66,8 +67,10 @@ def summarise(
     summary["status"] = rows.groupby("trial")["status"].min()
     summary["n_seeds"] = scored.size().reindex(summary.index, fill_value=0)
     summary[[*metrics, "seconds"]] = scored[[*metrics, "seconds"]].mean()
-    margin = mean_margin(scored["f1"].std(), summary["n_seeds"])
-    summary["f1_low"], summary["f1_high"] = summary["f1"] - margin, summary["f1"] + margin
+    for metric in (name for name in ("f1", "expected_f1") if name in metrics):
+        margin = mean_margin(scored[metric].std(), summary["n_seeds"])
+        summary[f"{metric}_low"] = (summary[metric] - margin).clip(lower=0)
+        summary[f"{metric}_high"] = (summary[metric] + margin).clip(upper=1)
 
     candidate = summary["role"] == "candidate"
     complete = (summary["status"] == "ok") & (summary["n_seeds"] == seeds)
@@ -82,7 +85,7 @@ def summarise(
 
     # Rounded, so that the order of a sum cannot break a tie: the earlier trial takes it.
     order = pd.DataFrame(
-        {"a": candidate & complete, "b": candidate, "c": summary["val_f1"].round(12)}
+        {"a": candidate & complete, "b": candidate, "c": summary[CHOSEN_ON].round(12)}
     ).sort_values(["a", "b", "c"], ascending=False, kind="stable")
     return summary.loc[order.index].reset_index()[[*summary.columns, "trial"]]
 

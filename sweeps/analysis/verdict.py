@@ -1,9 +1,10 @@
-"""The plain answer of a sweep: what won, and whether that is more than noise."""
+"""The plain answer of a sweep: what to expect, what won, and whether that is more than noise."""
 
 from typing import Any
 
 import pandas as pd
 
+from sweeps.analysis.outlook import outlook
 from sweeps.analysis.results import Results
 
 
@@ -13,7 +14,11 @@ def verdict(results: Results, dataset: str) -> list[str]:
         return ["No candidate has run all its seeds, so there is no winner."]
     winner = candidates.iloc[0]
     seeds = f"mean of {results.seeds} seeds" if results.seeds > 1 else "one seed"
+    if winner.get("splits", 1) > 1:
+        interval = f"{winner['f1_low']:.3f} to {winner['f1_high']:.3f}"
+        seeds = f"mean of {results.seeds} splits; 95% interval {interval}"
     return [
+        *outlook(results, dataset),
         f"Best on validation: {winner['name']}, with test macro F1 {winner['f1']:.3f} ({seeds}).",
         *against_baseline(results, dataset, candidates),
         *_test_set_noise(results.saved_origin(dataset)),

@@ -33,6 +33,10 @@ def run(
         str | None,
         typer.Option(metavar="paper", help="Follow the published protocol, leaks included."),
     ] = None,
+    test: Annotated[
+        list[str] | None,
+        typer.Option(metavar="FILE", help="Labelled flows to report the winner on; repeatable."),
+    ] = None,
     settings: Set = None,
     plugins: Plugins = None,
     out: Annotated[
@@ -50,7 +54,9 @@ def run(
     from sweeps.spec.options import parse_assignments
     from sweeps.spec.spec import Spec
 
-    spec = Spec.asked(study, data or [], preset, parse_assignments(settings or []), plugins or [])
+    spec = Spec.asked(
+        study, data or [], preset, parse_assignments(settings or []), plugins or [], test or []
+    )
     if dry_run:
         from sweeps.cli.dry_run import describe
 

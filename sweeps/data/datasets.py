@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from ids import training
 from ids.errors import InputError
 from ids.flows.profile import profile
 from ids.flows.read import identify
@@ -52,7 +53,7 @@ def _identify(data: Sequence[str], resolved: Resolved) -> tuple[str, str]:
 
 
 def load(source: Source, config: Settings, resolved: Resolved, code: str) -> tuple[Any, Profiles]:
-    method, read_now = method_named(config.method), False
+    read_now = False
 
     def prepare() -> tuple[Any, Profiles]:
         nonlocal read_now
@@ -61,7 +62,7 @@ def load(source: Source, config: Settings, resolved: Resolved, code: str) -> tup
         if _identify(source.data, resolved)[1] != source.digest:
             raise InputError(f"{tables[0].name} changed while it was read: sweep over a copy")
         profiles = [profile(table) for table in tables]
-        return method.prepare(tables, config), profiles
+        return training.prepare(tables, config), profiles
 
     key = digest(source.digest, config.data_settings(), code, versions())
     prepared, profiles = cached(key, prepare)

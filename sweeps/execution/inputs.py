@@ -7,10 +7,14 @@ from pathlib import Path
 from typing import Any
 
 from ids.errors import InputError
+from ids.flows.table import FlowTable
 from ids.method import method_named
 from ids.settings import Settings
-from sweeps.data.datasets import Profiles, find_sources, load
+from ids.training import split_for
+from sweeps.console import say
+from sweeps.data.datasets import Profiles, Source, find_sources, load
 from sweeps.data.disk_cache import split_off_arrays
+from sweeps.data.later_files import quantities_needed, read_test_files
 from sweeps.execution.ray_session import cluster_address
 from sweeps.execution.resources import Needs, refuse_missing_gpu, refuse_too_large
 from sweeps.planning.planner import Planner
@@ -35,6 +39,7 @@ class Inputs:
     prepared: dict[DataKey, Any]
     profiles: dict[str, Profiles]
     needs: Needs
+    tests: list[FlowTable]
 
     @classmethod
     def of(cls, spec: Spec, out: Path | str | None, address: str | None) -> "Inputs":
@@ -51,21 +56,20 @@ class Inputs:
         folder = _folder(out, spec.study, digests, code)
         folder.refuse_other_results(spec.study, digests, code)
 
-        prepared: dict[DataKey, Any] = {}
-        profiles: dict[str, Profiles] = {}
-        trial_bytes = 0
-        for name, source in sources.items():
-            for config in _with_own_method(resolved):
-                method = method_named(config.method)
-                if (key := data_key(name, config)) not in prepared:
-                    prepared[key], profiles[name] = load(source, config, resolved, code)
-                method.check(prepared[key], config)
-                trial_bytes = max(trial_bytes, method.trial_bytes(prepared[key], config))
+        tests = read_test_files(resolved.spec.test, resolved.reading)
+        prepared, profiles, trial_bytes = _prepare(resolved, sources, code)
+        if quantities := _quantities_for(tests, prepared, profiles):
+            say("A test file has other columns, so the models learn the shared quantities.")
+            given = spec.set | {"quantities": [quantities]}
+            resolved = resolve(spec.model_copy(update={"set": given}))
+            prepared, profiles, trial_bytes = _prepare(resolved, sources, code)
+            if _quantities_for(tests, prepared, profiles):
+                raise InputError(f"these settings cannot read a test file of {tests[0].format}")
         sizes = [_size(data) for data in prepared.values()]
         needs = Needs(trial_bytes, max(sizes), sum(sizes))
         if not address:
             refuse_too_large(needs)
-        return cls(resolved, address, digests, code, folder, prepared, profiles, needs)
+        return cls(resolved, address, digests, code, folder, prepared, profiles, needs, tests)
 
     def planner(self, journal: Journal) -> Planner:
         return Planner(self.resolved, self.digests, self.code, journal)
@@ -73,6 +77,38 @@ class Inputs:
 
 def data_key(dataset: str, config: Settings) -> DataKey:
     return dataset, digest(config.data_settings())
+
+
+def _prepare(
+    resolved: Resolved, sources: dict[str, Source], code: str
+) -> tuple[dict[DataKey, Any], dict[str, Profiles], int]:
+    """The prepared data, each dataset's profiles, and the bytes of the largest trial."""
+    prepared: dict[DataKey, Any] = {}
+    profiles: dict[str, Profiles] = {}
+    trial_bytes = 0
+    for name, source in sources.items():
+        for config in _with_own_method(resolved):
+            if (key := data_key(name, config)) not in prepared:
+                prepared[key], profiles[name] = load(source, config, resolved, code)
+            method, data = method_named(config.method), split_for(prepared[key])
+            method.check(data, config)
+            trial_bytes = max(trial_bytes, method.trial_bytes(data, config))
+    return prepared, profiles, trial_bytes
+
+
+def _quantities_for(
+    tests: list[FlowTable],
+    prepared: dict[DataKey, Any],
+    profiles: dict[str, Profiles],
+) -> str:
+    if all(profile["hosts"] for each in profiles.values() for profile in each):
+        for table in tests:
+            table.require_hosts()
+    needed = (
+        quantities_needed(tests, split_for(data).space, {p["format"] for p in profiles[name]})
+        for (name, _), data in prepared.items()
+    )
+    return next(filter(None, needed), "")
 
 
 def _with_own_method(resolved: Resolved) -> Iterator[Settings]:

@@ -8,7 +8,6 @@ from typing import Any
 import torch
 
 from ids import training
-from ids.method import method_named
 from ids.results import CHOSEN_ON, Result
 from ids.shared_cache import SharedCache
 from sweeps.planning.schedule import Task
@@ -49,7 +48,7 @@ class TaskRun:
     def _train(self, seeds: list[int]) -> list[Result]:
         """The first of `seeds`, or the first few."""
         config = self._task.trial.config
-        seeds = seeds[: method_named(config.method).seeds_at_once(self._data, config, self._device)]
+        seeds = seeds[: training.seeds_at_once(self._data, config, self._device)]
         try:  # an exception would cost a warm worker, and a retry would meet it again
             return training.train(self._data, config, seeds, self._device, self._cache)
         except Exception as error:

@@ -54,6 +54,8 @@ def command(spec: Spec) -> str:
         *data,
         *(["--preset", spec.preset] if spec.preset else []),
     ]
+    for location in spec.test:
+        words += ["--test", clean_url(location)]
     for key, values in spec.set.items():
         if values != defaults.get(key):
             words += ["--set", f"{key}={','.join(str(v).replace(',', '+') for v in values)}"]
@@ -68,8 +70,10 @@ def _answer(report: Report, dataset: str) -> dict[str, Any]:
         return answer | {"tiles": [], "settings": [], "model": ""}
     candidates, study = results.finished(dataset), results.study
     row = candidates.iloc[0]
-    shown = ["f1", *report.presentation.columns, "recall", "fpr"]
-    headings = {key: report.columns[key].heading for key in shown} | {"fpr": "false-positive rate"}
+    shown = ["expected_f1", "expected_fpr", "f1", *report.presentation.columns, "recall"]
+    headings = {key: report.columns[key].heading for key in shown} | {
+        "expected_fpr": "expected false-positive rate"
+    }
     if winner.baseline == winner.key:
         shown.remove(study.effect.column)
     elif pd.notna(row["significant"]):

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 import rich.table
 
+from ids.results import CHOSEN_ON
 from sweeps.analysis.results import Results
 from sweeps.analysis.verdict import verdict
 from sweeps.report.tables import COLUMNS, Column, Table
@@ -54,7 +55,7 @@ class Report:
     @property
     def leading_metrics(self) -> list[str]:
         """The columns of a short ranking."""
-        return ["val_f1", "f1", *self.presentation.columns, "pr_auc"]
+        return [CHOSEN_ON, "expected_f1", "expected_fpr", "f1", *self.presentation.columns]
 
     def verdict(self, dataset: str) -> list[str]:
         lines = verdict(self.results, dataset)

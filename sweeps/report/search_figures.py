@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING, Any
 
+from ids.results import CHOSEN_ON
 from sweeps.analysis.searches import explored, importance
 from sweeps.report.canvas import COLOURS, panels
 
@@ -24,10 +25,10 @@ def of_search(results: Results) -> dict[str, "Figure"]:
 
 
 def _course(ax: Any, results: Results, dataset: str) -> None:
-    scores = explored(results, dataset)["val_f1"]
+    scores = explored(results, dataset)[CHOSEN_ON]
     ax.plot(scores.index + 1, scores, ".", color="grey", label="a proposal, at one seed")
     ax.step(scores.index + 1, scores.cummax(), where="post", color=COLOURS[0], label="best so far")
-    for confirmed in results.finished(dataset)["val_f1"][:1]:
+    for confirmed in results.finished(dataset)[CHOSEN_ON][:1]:
         ax.axhline(confirmed, color=COLOURS[1], ls="--", label="the winner, on fresh seeds")
-    ax.set(title=results.title(dataset), xlabel="proposal", ylabel="validation F1")
+    ax.set(title=results.title(dataset), xlabel="proposal", ylabel="validation score")
     ax.legend(loc="upper center", bbox_to_anchor=(0.5, -0.18), ncols=2)

@@ -5,10 +5,12 @@ from dataclasses import replace
 
 import pandas as pd
 
+from ids.results import CHOSEN_ON
+from sweeps.analysis.outlook import conditions_of
 from sweeps.analysis.results import Results
 from sweeps.analysis.shortlist import short_name, shortlist
 from sweeps.report.presentation import Report, Tables
-from sweeps.report.tables import Table
+from sweeps.report.tables import COLUMNS, Column, Table
 from sweeps.store.folder import file_name
 
 _LEADERS = 10
@@ -17,6 +19,7 @@ _LEADERS = 10
 def sections(report: Report) -> dict[str, list[Table]]:
     results = report.results
     makers: dict[str, Tables] = {
+        "expect": _expectation,
         "results": report.presentation.tables,
         "ranking": lambda _, dataset: _ranking(report, dataset),
         "recall": _recall,
@@ -38,6 +41,37 @@ def _of_dataset(table: Table, results: Results, dataset: str) -> Table:
     )
 
 
+def _expectation(results: Results, dataset: str) -> Iterator[Table]:
+    winner = results.winner(dataset)
+    if winner and len(conditions := conditions_of(results, winner)):
+        yield Table(
+            "conditions",
+            "The winner under each condition",
+            conditions.reset_index(),
+            "A condition re-mixes the test flows into files that a detector may meet, and all are "
+            "scored at one threshold. The expected F1 and false alarms are their means.",
+            columns={"f1": Column("F1"), "fpr": COLUMNS["fpr"]},
+            shaded=True,
+        )
+    if tests := results.tests(dataset):
+        rows = [
+            {"file": test["name"], "flows": test["flows"]}
+            | {
+                f"{metric}{end}": value
+                for metric, (low, high) in test["intervals"].items()
+                for end, value in {"": test["metrics"][metric], " low": low, " high": high}.items()
+            }
+            for test in tests
+        ]
+        yield Table(
+            "tests",
+            "The saved model on the test files",
+            pd.DataFrame(rows),
+            "Nothing was chosen on these files. Low and high bound 95% of the scores when a file's "
+            "host pairs are drawn again.",
+        )
+
+
 def _ranking(report: Report, dataset: str) -> Iterator[Table]:
     rows, effect = shortlist(report.results, dataset, _LEADERS), report.results.study.effect.column
     controls = report.presentation.controls
@@ -47,10 +81,27 @@ def _ranking(report: Report, dataset: str) -> Iterator[Table]:
     )
     rows["name"] += rows["is_baseline"].map({True: " (baseline)", False: ""})
     rows = rows.rename(columns={"tied_with_best": "tied with best"})
-    first = ["place", "name", "val_f1", "f1", effect, "95% interval", "tied with best"]
+    first = [
+        "place",
+        "name",
+        CHOSEN_ON,
+        "expected_f1",
+        "expected_fpr",
+        "f1",
+        effect,
+        "95% interval",
+        "tied with best",
+    ]
     rest = [
         c
-        for c in (*report.leading_metrics, "recall", "fpr", "recall_at_1pct_fpr")
+        for c in (
+            *report.leading_metrics,
+            "val_f1",
+            "pr_auc",
+            "recall",
+            "fpr",
+            "recall_at_1pct_fpr",
+        )
         if c not in first
     ]
     yield Table(

@@ -5,6 +5,7 @@ from typing import Any
 
 import pandas as pd
 
+from ids.results import CHOSEN_ON
 from sweeps.console import printable
 
 
@@ -16,6 +17,9 @@ class Column:
 
 COLUMNS = {
     "name": Column("configuration"),
+    CHOSEN_ON: Column("validation score"),
+    "expected_f1": Column("expected F1"),
+    "expected_fpr": Column("expected FPR"),
     "val_f1": Column("validation F1"),
     "f1": Column("test F1"),
     "pr_auc": Column("PR-AUC"),

@@ -1,7 +1,7 @@
 """From a spec to checked settings: the study's axes, then the preset, then the user's values."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import product
 from math import prod
 from typing import Any
@@ -101,6 +101,10 @@ def resolve(spec: Spec) -> Resolved:
     # What the study sweeps changes fastest: the trials of one heatmap share their views.
     order = sorted(axes, key=lambda key: (key in study.axes, trial_keys.index(key)))
     options = options_from(SweepOptions, spec.set)
+    if (splits := axes["splits"][0]["splits"]) > 1:
+        if "seeds" in spec.set and options.seeds != splits:
+            raise InputError(f"each of splits={splits} has one seed, so leave `seeds` out")
+        options = replace(options, seeds=splits)
     written = {key: _written(key, axes[key], values[key]) for key in trial_keys if key in axes}
     budget = _SEARCH_OPTIONS if study.searched else ()
     written |= {key: [getattr(options, key)] for key in ("seeds", *budget)}

@@ -23,6 +23,7 @@ class Spec(BaseModel):
 
     study: str
     data: Annotated[list[str], BeforeValidator(_as_paths)] = []
+    test: Annotated[list[str], BeforeValidator(_as_paths)] = []  # reported, and never chosen on
     preset: Literal["paper"] | None = None
     set: dict[str, Annotated[list[str | int | float], BeforeValidator(_as_list)]] = {}
     plugins: Annotated[list[str], BeforeValidator(_as_paths)] = []
@@ -45,7 +46,7 @@ class Spec(BaseModel):
             ]
 
         return spec.model_copy(
-            update={"data": located(spec.data), "plugins": located(spec.plugins)}
+            update={key: located(getattr(spec, key)) for key in ("data", "test", "plugins")}
         )
 
     @classmethod
@@ -62,6 +63,7 @@ class Spec(BaseModel):
         preset: str | None,
         settings: dict[str, Any],
         plugins: Iterable[str | Path],
+        test: Sequence[str | Path] | str | Path = (),
     ) -> "Spec":
         """A study's name or a spec file, with what was given beside it laid over that."""
         is_file = Path(study).suffix.lower() in (".yaml", ".yml")
@@ -70,6 +72,7 @@ class Spec(BaseModel):
             {
                 "study": base.study,
                 "data": data or base.data,
+                "test": test or base.test,
                 "preset": preset or base.preset,
                 "set": base.set | settings,
                 "plugins": [*base.plugins, *plugins],

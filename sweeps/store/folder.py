@@ -24,7 +24,7 @@ from sweeps.store.trials import Trial
 FOLDER_FORMAT = 2
 RUNS = Path("runs")
 OWN_NAMES = (
-    *("journal.jsonl", "results.csv", "summary.csv"),
+    *("tests.json", "journal.jsonl", "results.csv", "summary.csv"),
     *("report.html", "figures", "tables", "best"),
 )
 
@@ -115,7 +115,8 @@ class SweepFolder:
             known = self.recorded().id if self.spec_file.exists() else uuid.uuid4().hex
             recorded = Recorded(FOLDER_FORMAT, known, code, digests, versions())
             data = [clean_url(location) for location in spec.data]
-            fields = spec.as_yaml_fields() | {"data": data, "recorded": asdict(recorded)}
+            tests = {"test": [clean_url(location) for location in spec.test]} if spec.test else {}
+            fields = spec.as_yaml_fields() | {"data": data, **tests, "recorded": asdict(recorded)}
             write_text(self.spec_file, yaml.safe_dump(fields, sort_keys=False, allow_unicode=True))
             write_text(self._trials_file, "")
             yield
@@ -135,6 +136,14 @@ class SweepFolder:
     def profiles(self) -> dict[str, list[dict[str, Any]]]:
         """For each dataset, the profile of each of its tables."""
         path = self.path / "data.json"
+        return json.loads(path.read_bytes()) if path.exists() else {}
+
+    def write_tests(self, tests: dict[str, Any]) -> None:
+        write_text(self.path / "tests.json", json.dumps(tests, indent=1))
+
+    def tests(self) -> dict[str, Any]:
+        """For each dataset, its winner's trial and seed, and what it scored on the test files."""
+        path = self.path / "tests.json"
         return json.loads(path.read_bytes()) if path.exists() else {}
 
     def _shared(self) -> AbstractContextManager[None]:

@@ -16,6 +16,7 @@ from ids.flows.blocks import in_blocks
 from ids.flows.encode import FeatureEncoder
 from ids.flows.simulate import Traffic
 from ids.flows.split import split_flows
+from ids.results import CHOSEN_ON
 from sweeps.cli import app
 from tests.sweeping import environment, run_without_ray
 
@@ -83,7 +84,7 @@ def test_the_winner_loaded_by_mlflow_in_a_new_process_scores_as_in_the_sweep(
     scored, attack = pd.read_csv(tmp_path / "scores.csv"), table.labels.attack[split.held_out]
     tested = (attack & split.test, ~attack & split.test)
     rows = swept.rows[swept.rows["trial"] == swept.winner(swept.datasets[0]).key]
-    in_sweep = rows.loc[rows["val_f1"].idxmax()]
+    in_sweep = rows.loc[rows[CHOSEN_ON].idxmax()]
     assert Ranking.of(scored["attack"].to_numpy(), *tested).at(0.5)["f1"] == in_sweep["f1"]
     assert Ranking.of(scored["score"].to_numpy(), *tested).pr_auc() == in_sweep["pr_auc"]
 

@@ -7,6 +7,7 @@ import pytest
 from ids.errors import InputError
 from ids.flows.simulate import Traffic
 from ids.models import load_model
+from ids.results import CHOSEN_ON
 from sweeps.analysis.results import Results
 from sweeps.methods import report_of
 from sweeps.methods.replay.findings import findings
@@ -31,7 +32,7 @@ def swept(tasks, tmp_path_factory):
 def concluded(swept, val_f1):
     """The findings, were the validation F1 of these configurations as given, and else 0.5."""
     results = Results.read(swept.folder)
-    results.rows["val_f1"] = results.rows["name"].map(val_f1).fillna(0.5)
+    results.rows[CHOSEN_ON] = results.rows["name"].map(val_f1).fillna(0.5)
     return " ".join(findings(results, results.datasets[0]))
 
 

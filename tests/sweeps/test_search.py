@@ -5,7 +5,7 @@ import pytest
 
 from ids import training
 from ids.flows.simulate import Traffic
-from ids.results import Result
+from ids.results import CHOSEN_ON, Result
 from sweeps.analysis.searches import explored, importance
 from sweeps.methods import report_of
 from sweeps.methods.replay.findings import pareto_front
@@ -21,7 +21,7 @@ def landscape(monkeypatch):
 
     def train(data, config, seeds, *_):
         score = 0.5 + 0.3 * (config.detector == "pca") + 0.1 * (config.pooling == "pair")
-        metrics = {"val_f1": score, "f1": 1.3 - score, "pr_auc": 0.5}
+        metrics = {"val_f1": score, CHOSEN_ON: score, "f1": 1.3 - score, "pr_auc": 0.5}
         return [Result(seed, metrics, {}, {"recall_by_class": {}}, seconds=1.0) for seed in seeds]
 
     monkeypatch.setattr(training, "train", train)
@@ -83,9 +83,11 @@ def test_replay_search_gives_the_pareto_front(tmp_path):
     results = run_without_ray(tmp_path / "out", "replay-search", *tasks, **settings)
     finalists, front = results.finished("1 then 2"), pareto_front(results, "1 then 2")
     assert set(finalists["buffer"]) == {4, 20, 100}
-    assert front["buffer"].is_monotonic_increasing and front["val_f1"].is_monotonic_increasing
+    assert front["buffer"].is_monotonic_increasing and front[CHOSEN_ON].is_monotonic_increasing
     for finalist in finalists.itertuples():
-        assert front[front["buffer"] <= finalist.buffer]["val_f1"].max() >= finalist.val_f1 - 1e-9
+        assert (
+            front[front["buffer"] <= finalist.buffer][CHOSEN_ON].max() >= finalist.val_score - 1e-9
+        )
     assert (tmp_path / "out" / "figures" / "pareto.png").exists()
 
 

@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 from scipy import stats
 
+from ids.results import CHOSEN_ON
 from sweeps.analysis.statistics import Noise, critical_value
 from sweeps.analysis.summary import compare, lead_margin, summarise
 from sweeps.analysis.verdict import against_baseline
@@ -28,14 +29,14 @@ def as_rows(f1):
     seeds = f1.shape[1]
     fixed = {"status": "ok", "reason": None, "role": "candidate", "device": "cpu", "seconds": 1.0}
     # The hardest case for honesty: validation picks the very configuration that test luck favours.
-    scores = {"val_f1": f1.ravel(), "f1": f1.ravel()}
+    scores = {CHOSEN_ON: f1.ravel(), "f1": f1.ravel()}
     scores["f1_gain"] = AUGMENTATIONS.effect.of(f1, f1[0]).ravel()
     keys = {"trial": np.repeat(NAMES, seeds), "seed": np.tile(range(seeds), len(NAMES))}
     return pd.DataFrame(keys | fixed | scores)
 
 
 def summary_of(rows):
-    return summarise(rows, ["val_f1", "f1", "f1_gain"], "f1_gain", 5, BASELINES)
+    return summarise(rows, [CHOSEN_ON, "f1", "f1_gain"], "f1_gain", 5, BASELINES)
 
 
 def named_winner(f1):

@@ -14,6 +14,7 @@ from ids.flows.read import read_flows
 from ids.flows.simulate import Traffic
 from ids.flows.split import split_flows
 from ids.flows.table import Labels
+from ids.results import CHOSEN_ON
 from ids.storage import Stored
 from ids.training import train
 from sweeps import show_results
@@ -81,8 +82,8 @@ def test_a_diverged_trial_is_a_failed_row_and_the_sweep_goes_on(commanded):
 
 def test_it_ends_with_a_heatmap_a_ranking_and_the_winner(commanded):
     summary = pd.read_csv(commanded.out / "summary.csv")
-    assert summary["val_f1"][0] == pytest.approx(
-        summary.query("role == 'candidate'")["val_f1"].max()
+    assert summary[CHOSEN_ON][0] == pytest.approx(
+        summary.query("role == 'candidate'")[CHOSEN_ON].max()
     )
     for shown in ("F1 gain", "(simulated)", "jitter+drop-nodes", "Best on validation"):
         assert shown in commanded.done.stdout
@@ -90,7 +91,7 @@ def test_it_ends_with_a_heatmap_a_ranking_and_the_winner(commanded):
     origin = Stored.read(commanded.out / "best").meta["origin"]
     own = commanded.rows[commanded.rows["trial"] == summary["trial"][0]]
     assert origin["trial"] == summary["trial"][0]
-    assert origin["metrics"]["val_f1"] == pytest.approx(own["val_f1"].max(), abs=1e-12)
+    assert origin["metrics"][CHOSEN_ON] == pytest.approx(own[CHOSEN_ON].max(), abs=1e-12)
 
 
 def test_the_gain_is_against_the_baseline_pair_with_the_same_seed_and_settings(commanded):

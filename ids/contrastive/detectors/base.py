@@ -20,6 +20,16 @@ class Points:
     counts: np.ndarray  # [rows], flows behind each; zero leaves a row out
     take: Callable[[np.ndarray], np.ndarray]  # row numbers → [len, width] float32
 
+    def beside(self, other: "Points") -> "Points":
+        first = len(self.counts)
+
+        def take(rows: np.ndarray) -> np.ndarray:
+            own = rows < first
+            taken = np.concatenate([self.take(rows[own]), other.take(rows[~own] - first)])
+            return taken[np.argsort(np.argsort(~own, kind="stable"))]
+
+        return Points(np.concatenate([self.counts, other.counts]), take)
+
     def draw(self, flows: int, rng: np.random.Generator, times: int = 1) -> np.ndarray:
         """[times, at most `flows`]: the rows of flows drawn uniformly, without replacement."""
         ends = np.cumsum(self.counts)

@@ -60,6 +60,8 @@ def _judged(subject: str, lead: float, margin: float | None, scores: str) -> str
         return f"One seed cannot show whether {subject.lower()} helps: {scores}."
     if lead - margin > 0:
         return f"{subject} helps: {scores}."
+    if lead + margin < 0:
+        return f"{subject} does harm: {scores}."
     if lead + margin < _NEGLIGIBLE:
         return f"{subject} adds less than {100 * _NEGLIGIBLE:g} point of F1, if anything: {scores}."
     return (

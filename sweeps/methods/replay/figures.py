@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from ids.results import CHOSEN_ON
 from sweeps.analysis.slices import slices
 from sweeps.methods.replay.findings import pareto_front
 from sweeps.report.canvas import COLOURS, panels, seeds_note, series_style
@@ -124,9 +125,9 @@ def of_replay_search(results: Results) -> dict[str, "Figure"]:
         return of_search(results)
     figure, (ax,) = panels(1, 7.5, 4)
     ax.plot(
-        finalists["buffer"], finalists["val_f1"], ".", color="grey", label="finalists, validation"
+        finalists["buffer"], finalists[CHOSEN_ON], ".", color="grey", label="finalists, validation"
     )
-    for index, (column, part) in enumerate({"val_f1": "validation", "f1": "test"}.items()):
+    for index, (column, part) in enumerate({CHOSEN_ON: "validation", "f1": "test"}.items()):
         label = f"Pareto front, {part}"
         ax.step(front["buffer"], front[column], where="post", label=label, **series_style(index))
     ax.set(title=results.title(dataset), xlabel="buffer, flows", ylabel="F1, mean of the tasks")

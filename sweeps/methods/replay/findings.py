@@ -2,6 +2,7 @@
 
 import pandas as pd
 
+from ids.results import CHOSEN_ON
 from sweeps.analysis.results import Results
 
 ENOUGH = 0.01  # the validation F1 that a smaller buffer may cost
@@ -31,11 +32,11 @@ def _what_is_enough(
     candidates: pd.DataFrame, finetune: pd.Series, joint: pd.Series, by_alpha: bool
 ) -> list[str]:
     """Decided on validation flows. Joint training can overfit, so the winner may set the mark."""
-    best = candidates["val_f1"].max()
-    mark, setter = max((joint["val_f1"], "joint training"), (best, "the winner"))
+    best = candidates[CHOSEN_ON].max()
+    mark, setter = max((joint[CHOSEN_ON], "joint training"), (best, "the winner"))
     near = f"within {100 * ENOUGH:g} point of {setter} on validation"
-    enough = candidates[candidates["val_f1"] >= mark - ENOUGH]
-    if finetune["val_f1"] >= mark - ENOUGH:
+    enough = candidates[candidates[CHOSEN_ON] >= mark - ENOUGH]
+    if finetune[CHOSEN_ON] >= mark - ENOUGH:
         lines = [f"These tasks need no buffer: fine-tuning ends {near}."]
     elif enough.empty:
         lines = [
@@ -62,7 +63,7 @@ def pareto_front(results: Results, dataset: str) -> pd.DataFrame:
     """The finalists that no other beats on validation with a buffer as small, smallest first."""
     finalists = results.finished(dataset).sort_values("buffer", kind="stable")
     return finalists[
-        finalists["val_f1"] > finalists["val_f1"].cummax().shift(fill_value=-1) + 1e-12
+        finalists[CHOSEN_ON] > finalists[CHOSEN_ON].cummax().shift(fill_value=-1) + 1e-12
     ]
 
 

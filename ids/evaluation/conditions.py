@@ -1,0 +1,199 @@
+"""Held-out flows, re-mixed into the files that a detector will meet in use.
+
+A host's mean features are a fingerprint of one mix of traffic. A detector that recognises it does
+well on plain held-out flows, and fails as soon as the mix moves. Conditions move it on purpose.
+"""
+
+import warnings
+from collections.abc import Iterator
+from dataclasses import dataclass
+from math import ceil
+
+import numpy as np
+from scipy.cluster.vq import kmeans2
+
+from ids.evaluation.metrics import Scores, macro_f1
+from ids.flows.encoded import Flows
+from ids.flows.table import Labels
+
+WINDOW_FLOWS = 100
+_MOST_FLOWS = 6000  # of a condition, which bounds its cost; the first takes all
+_FEWEST_FLOWS = 20  # of one label, below which one flow would move a rate by several points
+_THINNING, _THINNED_FILES = 10, 3
+_KINDS, _MIXES, _MIX_DEVIATION = 8, 3, 1.5
+
+Files = list[np.ndarray]  # the rows of each
+
+
+@dataclass(frozen=True, eq=False)
+class Conditions:
+    """All their files side by side. They share no host, so one call scores each as if alone."""
+
+    names: tuple[str, ...]
+    flows: Flows
+    # [flows]: 2 · its condition, plus 1 for an attack; beyond all those if it is not counted
+    tally: np.ndarray
+
+    @classmethod
+    def of(
+        cls,
+        flows: Flows,
+        labels: Labels,
+        in_order: np.ndarray,
+        of_new_host: np.ndarray,
+        rng: np.random.Generator,
+    ) -> "Conditions":
+        """Made of the rows `in_order` (of time, if known) alone. No other label is read."""
+        made = dict(_files(flows.features, labels, in_order, of_new_host, rng))
+        known = labels.known
+        fewest = [min(_FEWEST_FLOWS, own[in_order].sum()) for own in (labels.benign, labels.attack)]
+        names: list[str] = []
+        files: Files = []
+        tallies = []
+        for name, own in made.items():
+            rows = np.concatenate(own)
+            tally = np.where(known[rows], labels.attack[rows], -1)
+            for label in (0, 1):
+                if len(np.unique(rows[tally == label])) < fewest[label]:
+                    tally[tally == label] = -1
+            if (tally >= 0).any():
+                tallies.append(np.where(tally >= 0, tally + 2 * len(names), 2 * len(made)))
+                names.append(name)
+                files += own
+        tally = np.minimum(np.concatenate(tallies), 2 * len(names)).astype(np.int8)
+        return cls(tuple(names), flows.apart(files), tally)
+
+    def outcomes(self, scores: Scores, variant: int, thresholds: np.ndarray) -> "Outcomes":
+        """At each of the ascending `thresholds`."""
+        passed = np.searchsorted(thresholds, scores.values[variant])
+        passed = passed if scores.of_flow is None else passed[scores.of_flow]
+        size = len(thresholds) + 1
+        tallies = 2 * len(self.names)
+        counts = np.bincount(self.tally.astype(int) * size + passed, None, (tallies + 1) * size)
+        unflagged = counts.reshape(-1, size)[:tallies].cumsum(axis=1)
+        flagged = unflagged[:, -1:] - unflagged[:, :-1]
+        return Outcomes(flagged[1::2], flagged[::2], unflagged[1::2, :-1], unflagged[::2, :-1])
+
+    def cuts(self, scores: Scores, variant: int) -> np.ndarray:
+        """The thresholds that can be best, ascending. The last flags nothing.
+
+        Each lies midway between a benign flow and an attack just above it.
+        """
+        counted = self.tally < 2 * len(self.names)
+        attack = counted & (self.tally % 2 == 1)
+        attacks, benign = (
+            np.unique(scores.values[variant][scores.counts(mask) > 0]).astype(np.float64)
+            for mask in (attack, counted & ~attack)
+        )
+        attacks_above = attacks[attacks > benign[0]] if len(benign) else attacks[:0]
+        below, first = np.unique(np.searchsorted(benign, attacks_above) - 1, return_index=True)
+        highest = np.concatenate([attacks[-1:], benign[-1:]]).max()
+        return np.append((benign[below] + attacks_above[first]) / 2, highest)
+
+    def lowest_threshold(self, scores: Scores, variant: int, max_fpr: float) -> float:
+        """The lowest cut that flags at most `max_fpr` of each condition's benign flows."""
+        if max_fpr >= 1:
+            return -np.inf
+        by_flow = scores.by_flow(variant).astype(np.float64)
+        each = (by_flow[self.tally == 2 * place] for place in range(len(self.names)))
+        passed = [np.sort(own)[-1 - int(max_fpr * len(own))] for own in each if len(own)]
+        highest = max(passed, default=-np.inf)
+        above = by_flow[by_flow > highest]
+        return float((highest + above.min()) / 2 if len(above) else highest)
+
+    def measured(self, scores: Scores, threshold: float) -> dict[str, dict[str, float]]:
+        """Each condition's F1, recall and false-positive rate, as far as its labels allow."""
+        outcomes = self.outcomes(scores, 0, np.array([threshold]))
+        rates = {name: getattr(outcomes, name)[:, 0].tolist() for name in ("f1", "recall", "fpr")}
+        return {
+            name: {metric: own[place] for metric, own in rates.items() if not np.isnan(own[place])}
+            for place, name in enumerate(self.names)
+        }
+
+
+@dataclass(frozen=True)
+class Outcomes:
+    """Each is [conditions, thresholds]. A rate is NaN where its label is absent."""
+
+    tp: np.ndarray
+    fp: np.ndarray
+    fn: np.ndarray
+    tn: np.ndarray
+
+    @property
+    def f1(self) -> np.ndarray:
+        return macro_f1(self.tp, self.fp, self.fn, self.tn)
+
+    @property
+    def recall(self) -> np.ndarray:
+        return _rate(self.tp, self.fn)
+
+    @property
+    def fpr(self) -> np.ndarray:
+        return _rate(self.fp, self.tn)
+
+
+def _rate(part: np.ndarray, rest: np.ndarray) -> np.ndarray:
+    return np.divide(part, part + rest, out=np.full(part.shape, np.nan), where=part + rest > 0)
+
+
+def _files(
+    features: np.ndarray,
+    labels: Labels,
+    rows: np.ndarray,
+    of_new_host: np.ndarray,
+    rng: np.random.Generator,
+) -> Iterator[tuple[str, Files]]:
+    def some(rows: np.ndarray, most: int = _MOST_FLOWS) -> np.ndarray:
+        return rng.permutation(rows)[:most]
+
+    attack = labels.attack
+    attacks, others = rows[attack[rows]], rows[~attack[rows]]
+    yield "as held out", [rows]
+    yield "benign flows alone", [some(rows[labels.benign[rows]])]
+    for name, kept, thinned in (("more", attacks, others), ("fewer", others, attacks)):
+        # Several files with different flows, or the thinned label would be too rare to measure.
+        share = min(1, _MOST_FLOWS / _THINNED_FILES / (len(kept) + len(thinned) / _THINNING))
+        parts = np.array_split(rng.permutation(thinned), _THINNING)[:_THINNED_FILES]
+        if len(kept) and len(thinned):
+            yield (
+                f"far {name} attacks",
+                [
+                    np.concatenate([some(each, ceil(share * len(each))) for each in (kept, part)])
+                    for part in parts
+                ],
+            )
+    sample = some(rows)
+    yield from _mixes(features, [sample[attack[sample]], sample[~attack[sample]]], rng)
+    windows = np.array_split(rows, ceil(len(rows) / WINDOW_FLOWS))
+    chosen = rng.permutation(len(windows))[: _MOST_FLOWS // WINDOW_FLOWS]
+    yield "short windows", [windows[index] for index in chosen]
+    new = rows[of_new_host[rows]]
+    if np.count_nonzero(~attack[new]) >= _FEWEST_FLOWS:
+        yield "new hosts", [some(new)]
+    else:
+        # No model knows an address, so a host is new if its mix of traffic is. Keeping real ones
+        # out of training instead would cost the saved model what it should know of them.
+        kind = _kinds(features[sample], rng)
+        yield "new hosts", [sample[kind == each] for each in np.unique(kind)]
+
+
+def _mixes(
+    features: np.ndarray, by_label: list[np.ndarray], rng: np.random.Generator
+) -> Iterator[tuple[str, Files]]:
+    """Some kinds of traffic become commoner and others rarer, within each label."""
+    kinds = [(rows, _kinds(features[rows], rng)) for rows in by_label if len(rows)]
+    for mix in range(1, _MIXES + 1):
+        drawn = []
+        for rows, kind in kinds:
+            weights = rng.lognormal(0, _MIX_DEVIATION, _KINDS)[kind]
+            drawn.append(rng.choice(rows, ceil(len(rows) / 2), p=weights / weights.sum()))
+        yield f"other mix {mix}", [np.concatenate(drawn)]
+
+
+def _kinds(features: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """[flows]: clusters, which stand in for kinds of traffic."""
+    distinct = np.unique(features, axis=0)
+    starts = distinct[rng.permutation(len(distinct))[:_KINDS]]
+    with warnings.catch_warnings(action="ignore"):  # that a cluster is left empty
+        return kmeans2(features.astype(np.float64), starts.astype(np.float64), minit="matrix")[1]
