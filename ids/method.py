@@ -9,7 +9,7 @@ from typing import Any, ClassVar
 
 from ids import dataset
 from ids.errors import InputError
-from ids.evaluation.expectation import expectation
+from ids.evaluation.expectation import expectation, mean_f1, measured
 from ids.evaluation.metrics import recall_by_class
 from ids.evaluation.thresholds import best_across, best_f1
 from ids.evaluation.usual import Usual
@@ -51,17 +51,19 @@ class Method(ABC):
         """Chooses the variant and the threshold on validation flows, and reports on test flows."""
         held_out, allowed = data.held_out, scorer.allowed_thresholds()
         if conditions := held_out.validation_conditions:
-            choice = best_across(
-                conditions, scorer.scores(conditions.flows), config.max_fpr, allowed
-            )
-            scores = scorer.variant(choice.variant).scores(held_out.flows)
+            validation = scorer.scores(conditions.flows)
+            variant, threshold, score = best_across(conditions, validation, config.max_fpr, allowed)
+            best = scorer.variant(variant)
+            if (chosen := best.at_threshold(threshold)) is not best:
+                score = mean_f1(measured(chosen.scores, threshold, [conditions]))
+            scores = chosen.scores(held_out.flows)
         else:
             scores = scorer.scores(held_out.flows)
-            choice = best_f1(scores.rankings(held_out.labels, held_out.validation), allowed)
-            scores = scores.only(choice.variant)
-        chosen, threshold = scorer.variant(choice.variant), choice.threshold
+            rankings = scores.rankings(held_out.labels, held_out.validation)
+            variant, threshold, score = best_f1(rankings, allowed)
+            chosen, scores = scorer.variant(variant), scores.only(variant)
         expected, details = expectation(chosen.scores, threshold, [held_out])
-        metrics = {CHOSEN_ON: choice.score} | expected | held_out.metrics(scores, threshold)
+        metrics = {CHOSEN_ON: score} | expected | held_out.metrics(scores, threshold)
         recall = recall_by_class([held_out.tested(scores, threshold)])
         details |= {"recall_by_class": recall, "threshold": threshold, **chosen.details()}
         result = Result(seed, metrics, scorer.curves(), details)

@@ -39,6 +39,10 @@ class Scorer(ABC):
         """If one fit serves several settings: the scorer of that row of its `Scores`."""
         return self
 
+    def at_threshold(self, threshold: float) -> "Scorer":
+        """The scorer to use once its threshold is chosen. It may lower scores, but raise none."""
+        return self
+
     def allowed_thresholds(self) -> np.ndarray | None:
         """[variants, thresholds], unless the threshold may lie anywhere."""
         return None

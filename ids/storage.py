@@ -134,7 +134,7 @@ def _from_format_1(old: Stored) -> Stored:
         traffic["alerts"] = np.full(2, first.meta["alert_rate"])
         known = known.including(**{"0": Stored(arrays=traffic)})
         scorer = Stored({"scale": meta["scale"]}).including(
-            encoder=old.part("encoder"), detector=detector
+            encoder=old.part("encoder"), detector=detector, allowance=Stored()
         )
     config = {"method": method} | meta["config"]
     described = {"threshold": threshold, "config": config, "origin": meta.get("origin", {})}

@@ -10,7 +10,6 @@ import torch
 from threadpoolctl import ThreadpoolController
 
 from ids.contrastive.anomal_e import EGraphSAGE
-from ids.contrastive.config import ContrastiveConfig
 from ids.contrastive.detectors import DETECTORS, State
 from ids.contrastive.fast.encoder import halves
 from ids.contrastive.graph import HostGraph, View
@@ -31,7 +30,7 @@ class Rows:
     take: Callable[[np.ndarray], np.ndarray]
 
     def counts(self, mask: np.ndarray | None = None) -> np.ndarray:
-        """[rows]: how many of the flows in `mask` each stands for."""
+        """[rows]: how many of the flows in `mask`, or at those rows, each stands for."""
         return np.bincount(
             self.of_flow if mask is None else self.of_flow[mask], None, len(self.pair)
         )
@@ -89,9 +88,9 @@ def balancing_scale(flows: Flows, encoder: EGraphSAGE) -> float:
     return float(np.sqrt(flows.features[some].var(axis=0).sum() / spread)) if spread else 0.0
 
 
-def score_rows(state: State, rows: Rows, config: ContrastiveConfig) -> np.ndarray:
+def score_rows(state: State, rows: Rows, name: str) -> np.ndarray:
     """[detector settings, rows]"""
-    detector, size = DETECTORS[config.detector], len(rows.pair)
+    detector, size = DETECTORS[name], len(rows.pair)
     scores = np.empty((len(state["settings"]), size))
 
     def fill(start: int) -> None:
@@ -104,10 +103,10 @@ def score_rows(state: State, rows: Rows, config: ContrastiveConfig) -> np.ndarra
         ThreadPoolExecutor(torch.get_num_threads()) as pool,
     ):
         list(pool.map(fill, range(0, size, _BLOCK_ROWS)))
-    return _pooled(scores, rows, config.pooling)
+    return scores
 
 
-def _pooled(scores: np.ndarray, rows: Rows, pooling: str) -> np.ndarray:
+def pooled(scores: np.ndarray, rows: Rows, pooling: str) -> np.ndarray:
     if pooling == "none":
         return scores
     groups = {"pair": rows.pair, "source": rows.flows.pairs[0, rows.pair]}

@@ -10,14 +10,13 @@ from ids.contrastive.detection import balancing_scale, detector_rows, score_rows
 from ids.contrastive.detectors import DETECTORS, Points
 from ids.contrastive.pretrain import Pretrained
 from ids.contrastive.scorer import ContrastiveScorer
+from ids.contrastive.small_graphs import FLOWS, ScoreByEvidence, SmallGraphs, evidence
 from ids.evaluation.metrics import weighted_quantile
 from ids.flows.encoded import Flows
 from ids.seeding import derive_seed
 
 CONTAMINATIONS = (0.001, 0.01, 0.04, 0.05, 0.1, 0.2)
 SET_ASIDE = 0.2  # of unlabelled flows, as possible attacks
-_SMALL_GRAPH_SIZES = (1, 10, 100, 1000)
-_SMALL_GRAPH_FLOWS = 8000
 
 
 def fit_scorer(
@@ -34,36 +33,39 @@ def fit_scorer(
     rows = detector_rows(flows, encoder, config.sees, scale)
     counts = rows.counts(normal)
     points = Points(counts, rows.take)
-    if encoder and small_graphs:
-        small, origin, sample = flows.derived("small graphs", lambda: _small_graphs(flows))
-        more = detector_rows(small, encoder, config.sees, scale)
-        sampled = Points(rows.counts(normal & sample), rows.take)
-        points = sampled.beside(Points(more.counts(normal[origin]), more.take))
+    small_graphs = small_graphs and encoder is not None
+    if small_graphs:
+        small = SmallGraphs.of(flows, "fit")
+        more = detector_rows(small.flows, encoder, config.sees, scale)
+        # Thinned, so that the whole graph and the small ones weigh about the same.
+        thinned = np.flatnonzero(normal)[:: ceil(len(flows) / FLOWS)]
+        points = Points(rows.counts(thinned), rows.take)
+        points = points.beside(Points(more.counts(normal[small.origin]), more.take))
     rng = np.random.default_rng(derive_seed(seed, "detector"))
     detector = DETECTORS[config.detector].fit(points, rng)
-    scorer = ContrastiveScorer(config, encoder, scale, detector, losses)
+    scorer = ContrastiveScorer(config, encoder, scale, detector, losses=losses)
+    if small_graphs:
+        scorer = replace(scorer, benign_scores=_benign_scores(scorer, flows, normal))
     if config.protocol != "paper":
         return scorer
     shares = 1 - np.array(CONTAMINATIONS)  # contamination moves the threshold: it needs no new fit
-    own = score_rows(scorer.detector, rows, config)
+    own = scorer.score_rows(rows)
     cuts = np.array([weighted_quantile(scores, counts, shares) for scores in own])
     return replace(scorer, contamination_cuts=cuts)
 
 
-def _small_graphs(flows: Flows) -> tuple[Flows, np.ndarray, np.ndarray]:
-    """Runs of the flows as graphs of their own, each flow's row, and a mask of as many flows.
-
-    A host's mean over a few flows is noisy, so a detector that knew only the whole graph would find
-    every host of a small file strange. Half of what it learns is therefore graphs of every size.
-    """
-    rng = np.random.default_rng(derive_seed("small graphs"))
-    each = min(len(flows), _SMALL_GRAPH_FLOWS) // len(_SMALL_GRAPH_SIZES) + 1
-    runs = []
-    for size in (min(size, len(flows)) for size in _SMALL_GRAPH_SIZES):
-        starts = rng.integers(len(flows) - size + 1, size=ceil(each / size))
-        runs += [np.arange(start, start + size) for start in starts]
-    sample = rng.random(len(flows)) < _SMALL_GRAPH_FLOWS / len(flows)
-    return flows.apart(runs), np.concatenate(runs), sample
+def _benign_scores(
+    scorer: ContrastiveScorer, flows: Flows, normal: np.ndarray
+) -> ScoreByEvidence | None:
+    """Measured on other small graphs than the detector has learnt."""
+    small = SmallGraphs.of(flows, "allowance")
+    if not (benign := normal[small.origin]).any():
+        return None
+    rows = detector_rows(small.flows, scorer.encoder, scorer.config.sees, scorer.scale)
+    scores = score_rows(scorer.detector, rows, scorer.config.detector)[:, rows.of_flow[benign]]
+    return ScoreByEvidence.high_for_benign(
+        scores, evidence(small.flows)[small.flows.flow_pair[benign]]
+    )
 
 
 def ordinary(flows: Flows, seed: int) -> np.ndarray:

@@ -111,6 +111,7 @@ class AnomalE(Method):
         same_setting = scorer.detector["settings"] == old.scorer.detector["settings"][0]
         scorer = scorer.variant(int(same_setting.argmax()))
         threshold = threshold_at(scorer.scores(flows).by_flow()[~trains], alert_rate)
+        scorer = scorer.at_threshold(threshold)
         periods = [(flows, np.flatnonzero(part)) for part in (trains, ~trains)]
         known = (KnownTraffic.of(periods, scorer.scores, threshold),)
         return Trained(config, space, scorer, threshold, Usual.of(train.features, normal), known)

@@ -12,6 +12,7 @@ from sweeps.offline import forbid_reports
 from sweeps.spec.options import SweepOptions
 
 _WORKER_BYTES = 2**30  # Python, torch and PyG
+_DRIVER_BYTES = 2 * 2**30  # with Ray's own processes
 _CUDA_CONTEXT_BYTES = 2**30  # also covers a stack of seeds, and the views drawn ahead
 _MOST_TRIALS_PER_GPU = 8
 _PROBE_SECONDS = 120
@@ -119,11 +120,12 @@ def refuse_missing_gpu(options: SweepOptions) -> None:
 
 def refuse_too_large(needs: Needs, memory: int | None = None) -> None:
     """`memory` is that of a cluster's largest node; without it, this machine's."""
-    memory = memory or _machine_bytes()
-    if needs.trial > memory:
+    memory = memory or _machine_bytes() - _DRIVER_BYTES - needs.shared - _WORKER_BYTES
+    if needs.trial > max(memory, _WORKER_BYTES):
         raise InputError(
             f"the largest trial needs about {needs.trial / 2**30:,.0f} GiB of memory, and there "
-            f"are {memory / 2**30:,.0f}: make the model smaller, or take a `sample` of the flows"
+            f"is room for {max(memory, 0) / 2**30:,.0f}: make the model smaller, or take a "
+            "`sample` of the flows"
         )
 
 

@@ -115,8 +115,8 @@ class _Proposer:
         self._space = {key: values for key, values in space.items() if key not in joint}
         self._size = prod(map(len, space.values()))
         firsts = {key: values[0] for key, values in space.items()}
-        self._start = firsts | starting_point(resolved.study, resolved.spec)
-        self.reference = resolved.config(self._start)
+        start = starting_point(resolved.study, resolved.spec)
+        self.reference, self._firsts = resolved.config(firsts | start), start | firsts
         seed = planner.resolved.options.search_seed
         self._random = optuna.samplers.RandomSampler(seed)
         self._model = self._random if search.at_random else optuna.samplers.TPESampler(seed=seed)
@@ -151,7 +151,7 @@ class _Proposer:
         self._study.tell(self._asked[trial.key], [self._planner.score(trial) or 0, *cost])
 
     def _suggest(self, trial: "optuna.Trial") -> Settings:
-        resolved, chosen = self._planner.resolved, dict(self._start)
+        resolved, chosen = self._planner.resolved, dict(self._firsts)
         for key, points in self._shorthands.items():
             chosen |= points[trial.suggest_categorical(key, range(len(points)))]
         for key, values in self._space.items():

@@ -7,11 +7,13 @@ import pytest
 import torch
 
 from ids.errors import InputError
-from sweeps import sweep
+from sweeps import sweep, train
 from sweeps.cli import main
 from sweeps.spec.options import parse_assignments
 from sweeps.spec.resolve import resolve
 from sweeps.spec.spec import Spec
+
+HUNDRED = ",".join(map(str, range(1, 101)))
 
 
 def configs(study, *assignments, **fields):
@@ -89,6 +91,12 @@ def test_a_bad_spec_file_is_refused(tmp_path, text, message):
         ("augmentations flows.csv --set rate=101", "between 1 and 100"),
         ("augmentations flows.csv --set lr=nan", "lr must be"),
         ("augmentations flows.csv --set split_seed=0,1", "one value"),
+        ("augmentations flows.csv --set width=4096 --set depth=8", "GiB of memory"),
+        (f"augmentations flows.csv --set epochs={HUNDRED} --set rate={HUNDRED}", "1,000,000 conf"),
+        ("augmentations flows.csv --set method=anomal", "did you mean 'anomal-e'"),
+        ("augmentations flows.csv --set method=fn-gnn", "learns a sequence of tasks"),
+        ("augmentations flows.csv --set quantities=byte", "did you mean 'bytes'"),
+        ("augmentations flows.csv --test absent.csv", "absent.csv"),
         ("augmentations flows.csv --set split=time", "timestamps"),
         ("rates flows.csv --set pair=identity/identity --set positive=identity", "set twice"),
         pytest.param(
@@ -105,6 +113,7 @@ def test_bad_input_gets_one_line_and_status_2_before_ray(
     flows.to_csv(tmp_path / "flows.csv", index=False)
     flows[flows["Label"] == 0].to_csv(tmp_path / "benign.csv", index=False)
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("sweeps.execution.resources._machine_bytes", lambda: 24 * 2**30)
     monkeypatch.setattr(sweep, "ray_session", lambda *_: pytest.fail("Ray was started"))
     monkeypatch.setattr(sys, "argv", ["sweeps", "run", *arguments.split()])
     with pytest.raises(SystemExit) as stop:
@@ -112,3 +121,9 @@ def test_bad_input_gets_one_line_and_status_2_before_ray(
     (line,) = capsys.readouterr().err.splitlines()
     assert (stop.value.code, message in line) == (2, True), line
     assert not (tmp_path / "runs").exists()
+
+
+@pytest.mark.parametrize("device", ["cuda:99", "gpu"])
+def test_training_on_a_device_that_is_not_there_is_refused(flows_file, device):
+    with pytest.raises(InputError, match="device"):
+        train(flows_file, device=device)

@@ -58,8 +58,8 @@ _SPACE: Space = {
     "pooling": ("none", "pair", "source", "both"),
     "positive": PUBLISHED,
     "negative": PUBLISHED,
-    "negative_rate": _RATES,  # first, since it decides whether `rate` is read
     "rate": _RATES,
+    "negative_rate": _RATES,
     "epochs": (20, 100, 500),
     "lr": (0.0002, 0.0006, 0.002, 0.006),
     "width": (32, 64, 128),
