@@ -69,8 +69,8 @@ def summarise(
     summary[[*metrics, "seconds"]] = scored[[*metrics, "seconds"]].mean()
     for metric in (name for name in ("f1", "expected_f1") if name in metrics):
         margin = mean_margin(scored[metric].std(), summary["n_seeds"])
-        summary[f"{metric}_low"] = (summary[metric] - margin).clip(lower=0)
-        summary[f"{metric}_high"] = (summary[metric] + margin).clip(upper=1)
+        summary[f"{metric}_low"] = summary[metric] - margin
+        summary[f"{metric}_high"] = summary[metric] + margin
 
     candidate = summary["role"] == "candidate"
     complete = (summary["status"] == "ok") & (summary["n_seeds"] == seeds)

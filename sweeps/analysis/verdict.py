@@ -15,7 +15,7 @@ def verdict(results: Results, dataset: str) -> list[str]:
     winner = candidates.iloc[0]
     seeds = f"mean of {results.seeds} seeds" if results.seeds > 1 else "one seed"
     if winner.get("splits", 1) > 1:
-        interval = f"{winner['f1_low']:.3f} to {winner['f1_high']:.3f}"
+        interval = f"{max(winner['f1_low'], 0):.3f} to {min(winner['f1_high'], 1):.3f}"
         seeds = f"mean of {results.seeds} splits; 95% interval {interval}"
     return [
         *outlook(results, dataset),
