@@ -8,14 +8,22 @@ import os
 import pickle
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
+
+import xxhash
 
 from sweeps.files import replacing
 
 CACHE_BYTES = 20 * 2**30
 _WORTH_CACHING_SECONDS = 3.0
 _ALIGNMENT = 64
+_CHECKSUM_BYTES = 8
+
+
+class _Damaged(Exception):
+    """An entry is not as it was written."""
 
 
 def cache_folder() -> Path:
@@ -24,9 +32,11 @@ def cache_folder() -> Path:
 
 def cached(key: str, compute: Callable[[], Any]) -> Any:
     entry = cache_folder() / f"{key}.pickle"
-    if entry.exists():
-        entry.touch()
-        return _load(entry)
+    with suppress(OSError, _Damaged):  # then it is prepared again
+        value = _load(entry)
+        with suppress(OSError):
+            os.utime(entry)
+        return value
     started = time.perf_counter()
     value = compute()
     if time.perf_counter() - started < _WORTH_CACHING_SECONDS:
@@ -36,10 +46,10 @@ def cached(key: str, compute: Callable[[], Any]) -> Any:
         with replacing(entry) as scratch:
             _dump(value, scratch)
         _trim(entry.parent)
-    except OSError:  # a full or read-only disk costs only the next run's time
+        # Mapped from disk, the arrays do not count twice while Ray copies them.
+        return _load(entry)
+    except (OSError, _Damaged):  # a full or read-only disk costs only the next run's time
         return value
-    # Mapped from disk, the arrays do not count twice while Ray copies them.
-    return _load(entry) if entry.exists() else value
 
 
 def split_off_arrays(value: Any) -> tuple[bytes, list[memoryview]]:
@@ -56,13 +66,26 @@ def _dump(value: Any, path: Path) -> None:
         for array in arrays:
             file.write(bytes(-file.tell() % _ALIGNMENT))
             file.write(array)
+    checksum = xxhash.xxh3_64_digest(_mapped(path))
+    with path.open("ab") as file:
+        file.write(checksum)
+
+
+def _mapped(path: Path) -> memoryview:
+    with path.open("rb") as file:
+        if os.fstat(file.fileno()).st_size == 0:
+            raise _Damaged
+        return memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
 
 
 def _load(path: Path) -> Any:
     """With plain arrays. Ray would copy a `numpy.memmap` into every worker."""
+    mapped = _mapped(path)
+    if xxhash.xxh3_64_digest(mapped[:-_CHECKSUM_BYTES]) != mapped[-_CHECKSUM_BYTES:]:
+        raise _Damaged
     with path.open("rb") as file:
         rest, sizes = pickle.load(file)
-        end, mapped = file.tell(), memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
+        end = file.tell()
     arrays = []
     for size in sizes:
         start = end + -end % _ALIGNMENT

@@ -66,3 +66,22 @@ def test_cached_arrays_reach_ray_without_a_copy_for_each_worker(load, flows_file
     rest, arrays = disk_cache.split_off_arrays(data)
     assert data.training.flows.features.nbytes in map(len, arrays)
     assert len(rest) < data.held_out.flows.features.nbytes / 4
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda whole: b"",
+        lambda whole: whole[:100],
+        lambda whole: whole[:-1000],
+        lambda whole: whole[: len(whole) // 2].ljust(len(whole), b"\0"),
+    ],
+    ids=["empty", "cut in its header", "cut in an array", "zeros after a power cut"],
+)
+def test_a_damaged_entry_is_prepared_again(load, flows_file, damage):
+    expected = load(flows_file).held_out.flows.features.copy()
+    (entry,) = disk_cache.cache_folder().iterdir()
+    entry.write_bytes(damage(entry.read_bytes()))
+    for _ in range(2):
+        np.testing.assert_array_equal(load(flows_file).held_out.flows.features, expected)
+    assert load.reads == 2
