@@ -1,6 +1,7 @@
 """Writing files that are whole or absent, and safe to open in a spreadsheet."""
 
 import os
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -21,6 +22,22 @@ def replacing(path: Path) -> Iterator[Path]:
         scratch.replace(path)
     finally:
         scratch.unlink(missing_ok=True)
+
+
+def remove(path: Path) -> None:
+    """Deletes a file, a link or a folder, if there is one."""
+    if path.is_dir() and not path.is_symlink():
+        shutil.rmtree(path)
+    else:
+        path.unlink(missing_ok=True)
+
+
+def in_real_home(path: Path) -> Path:
+    """Expands `~`. cluster/start.sh gives jobs a HOME that it deletes, and names the real one."""
+    path, real = path.expanduser(), os.environ.get("SWEEPS_REAL_HOME")
+    if real and path.is_relative_to(Path.home()):
+        return Path(real, path.relative_to(Path.home()))
+    return path
 
 
 def write_text(path: Path, text: str) -> None:

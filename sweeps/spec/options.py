@@ -11,6 +11,11 @@ from ids.settings import Checked, between, one_of, setting
 
 Options = TypeVar("Options")
 _TYPE_NAMES = {int: "a whole number", float: "a number", str: "text"}
+# The reading options whose one value is a set, written `a+b`.
+_SETS_OF_NAMES = (
+    *("benign_label", "unlabelled_label"),
+    *("ignore_columns", "extra_columns", "text_columns"),
+)
 
 
 @dataclass(frozen=True)
@@ -48,14 +53,18 @@ class SweepOptions(Checked):
 
 
 def parse_assignments(assignments: Iterable[str]) -> dict[str, list[str]]:
-    """`["rate=10,20"]` becomes `{"rate": ["10", "20"]}`."""
-    parsed = {}
+    """`["rate=10,20"]` becomes `{"rate": ["10", "20"]}`. A repeated key adds its values."""
+    parsed: dict[str, list[str]] = {}
     for assignment in assignments:
         key, equals, values = assignment.partition("=")
         if not equals:
             raise InputError(f"--set takes KEY=VALUE, not {assignment!r}")
-        parsed[key.strip().replace("-", "_")] = [value.strip() for value in values.split(",")]
-    return parsed
+        key = key.strip().replace("-", "_")
+        parsed.setdefault(key, []).extend(value.strip() for value in values.split(","))
+    return {
+        key: ["+".join(filter(None, values))] if key in _SETS_OF_NAMES else values
+        for key, values in parsed.items()
+    }
 
 
 def typed(owner: Any, key: str, values: Iterable[object]) -> list[Any]:

@@ -8,6 +8,7 @@ import yaml
 from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
 
 from ids.errors import InputError, unknown
+from sweeps.files import in_real_home
 
 
 def _as_list(value: Any) -> Any:
@@ -41,7 +42,7 @@ class Spec(BaseModel):
 
         def located(paths: list[str]) -> list[str]:
             return [
-                p if "://" in p else str((folder / Path(p).expanduser()).absolute()) for p in paths
+                p if "://" in p else str((folder / in_real_home(Path(p))).absolute()) for p in paths
             ]
 
         return spec.model_copy(
@@ -65,7 +66,7 @@ class Spec(BaseModel):
     ) -> "Spec":
         """A study's name or a spec file, with what was given beside it laid over that."""
         is_file = Path(study).suffix.lower() in (".yaml", ".yml")
-        base = cls.read(Path(study)) if is_file else cls(study=str(study))
+        base = cls.read(in_real_home(Path(study))) if is_file else cls(study=str(study))
         return cls.of(
             {
                 "study": base.study,
@@ -76,6 +77,11 @@ class Spec(BaseModel):
             }
         )
 
+    @property
+    def paths(self) -> dict[str, list[str]]:
+        """The files and URLs that it names, by key."""
+        return {key: value for key, value in self if isinstance(value, list) and value}
+
     def as_yaml_fields(self) -> dict[str, Any]:
         settings = {
             key: values[0] if len(values) == 1 else values for key, values in self.set.items()
@@ -83,12 +89,25 @@ class Spec(BaseModel):
         return self.model_dump(exclude_defaults=True) | {"set": settings}
 
 
+class _UniqueKeys(yaml.SafeLoader):
+    """YAML forbids a repeated key, but PyYAML would drop its earlier value."""
+
+    def compose_mapping_node(self, anchor: Any) -> yaml.MappingNode:
+        node, seen = super().compose_mapping_node(anchor), set()
+        for key in (key for key, _ in node.value if isinstance(key, yaml.ScalarNode)):
+            if key.value in seen:
+                line = key.start_mark.line + 1
+                raise yaml.YAMLError(f"line {line} repeats the key `{key.value}`: give it once")
+            seen.add(key.value)
+        return node
+
+
 def read_yaml(path: Path) -> dict[str, Any]:
     try:
-        fields = yaml.safe_load(path.read_bytes())
+        fields = yaml.load(path.read_bytes(), _UniqueKeys)
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from error
-    except yaml.YAMLError as error:
+    except (yaml.YAMLError, ValueError) as error:
         raise InputError(f"{path} is not valid YAML: {' '.join(str(error).split())}") from error
     if not isinstance(fields, dict):
         raise InputError(f"{path} must hold keys such as `study` and `data`")
