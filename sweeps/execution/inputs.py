@@ -86,7 +86,7 @@ def _folder(out: Path | str | None, study: str, digests: dict[str, str], code: s
         return SweepFolder.default(study, digests, code)
     if url := re.fullmatch(r"(\w\w+)://?(.+)", str(out)):  # a Path keeps one of the slashes
         return S3Folder.at(f"{url[1]}://{url[2]}", study, digests, code)
-    return SweepFolder(lasting(Path(out).expanduser()))
+    return SweepFolder(lasting(Path(out)))
 
 
 def _size(data: Any) -> int:

@@ -16,7 +16,7 @@ from ids.urls import clean_url
 from sweeps.data.disk_cache import cache_folder
 from sweeps.execution import ray_cleanup
 from sweeps.execution.resources import Hardware, Needs
-from sweeps.offline import forbid_reports
+from sweeps.offline import bypass_proxy, forbid_reports
 from sweeps.spec.options import SweepOptions
 from sweeps.store.locations import in_job
 
@@ -51,6 +51,8 @@ def ray_session(
 ) -> Iterator[tuple[Hardware, Path]]:
     """Yields what there is to run on, and a scratch folder."""
     forbid_reports()
+    if address and (head := address.rpartition(":")[0]):
+        bypass_proxy(head.strip("[]"))
     os.environ["RAY_ENABLE_UV_RUN_RUNTIME_ENV"] = "0"
     # Socket paths are limited to 107 bytes, which a scheduler's TMPDIR can exceed by itself.
     short = "/tmp" if sys.platform != "win32" else None
@@ -82,12 +84,14 @@ def _start_local(scratch: Path, hardware: Hardware, needs: Needs) -> None:
         "HOME": str(scratch),
         "XDG_CACHE_HOME": str(cache_folder().parent),  # where Numba may keep compiled kernels
         "PYTHONPATH": os.pathsep.join(filter(None, sys.path)),  # `--user` packages hang on HOME
+    }
+    settings = {
         "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # or Ray listens on every interface
         "RAY_OBJECT_STORE_ALLOW_SLOW_STORAGE": "1",  # or a container's small /dev/shm is an error
         "RAY_ENABLE_MAC_LARGE_OBJECT_STORE": "1",
         "RAY_AUTH_TOKEN": os.environ.get("RAY_AUTH_TOKEN") or _TOKEN,
     }
-    with patch.dict(os.environ, private), _loopback_stays_loopback():
+    with patch.dict(os.environ, settings), _for_rays_processes(private), _loopback_stays_loopback():
         ray.init(
             address="local",
             num_cpus=hardware.cpus,
@@ -110,6 +114,17 @@ def _join(address: str) -> None:
     except (ConnectionError, RuntimeError, ValueError, ray.exceptions.RayError) as error:
         reason = " ".join(str(error).split())[:300]
         raise InputError(f"cannot join the Ray cluster at {address}: {reason}") from error
+
+
+def _for_rays_processes(variables: dict[str, str]) -> AbstractContextManager[object]:
+    """This process keeps its own: other threads read MLflow's and S3's logins from its HOME."""
+    from ray._private import services
+
+    class Process(services.ConsolePopen):
+        def __init__(self, command: list[str], env: dict[str, str], **options: Any) -> None:
+            super().__init__(command, env=env | variables, **options)
+
+    return patch.object(services, "ConsolePopen", Process)
 
 
 def _loopback_stays_loopback() -> AbstractContextManager[object]:

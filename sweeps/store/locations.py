@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from ids.errors import InputError
+from sweeps.files import in_real_home
 
 
 def in_job() -> bool:
@@ -15,11 +16,12 @@ def in_job() -> bool:
 
 
 def lasting(path: Path) -> Path:
-    """`path`, or, if Ray would delete it with a job's upload, the same one in a lasting home."""
+    """`path` with `~` expanded or, if a job's end would delete it, its like in a lasting home."""
+    path = in_real_home(path)
     parts = Path(os.path.normpath(path.absolute())).parts
     if not in_job() or "working_dir_files" not in parts:
         return path
-    home = os.environ.get("SWEEPS_HOME") or Path.home() / "ids-sweeps"
+    home = os.environ.get("SWEEPS_HOME") or in_real_home(Path("~/ids-sweeps"))
     return Path(home, *parts[parts.index("working_dir_files") + 2 :])
 
 
