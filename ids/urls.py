@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
-from urllib.parse import quote, unquote
+from urllib.parse import parse_qsl, quote, unquote
 
 from ids.errors import InputError
 
@@ -64,6 +64,14 @@ def hiding_credentials(location: object) -> Iterator[None]:
         for secret in re.findall(r"[^:]{4,}", url["login"] or ""):
             message = message.replace(secret, "…").replace(unquote(secret), "…")
         raise kind(message) from None
+
+
+def login_and_options(location: str) -> tuple[tuple[str, str], dict[str, str]]:
+    """Returns a URL's user and password, which may be empty, and the options in its query."""
+    url = _URL.fullmatch(location)
+    login, query = (url["login"] or "", url["query"] or "") if url else ("", "")
+    user, _, password = login.partition(":")
+    return (unquote(user), unquote(password)), dict(parse_qsl(query[1:]))
 
 
 def open_bucket(location: str) -> tuple["pyarrow.fs.FileSystem", str]:

@@ -1,6 +1,7 @@
 """One sweep, from spec to report."""
 
 import errno
+import shlex
 import signal
 import threading
 from collections.abc import Callable, Iterator
@@ -49,7 +50,8 @@ def run_sweep(
             raise OSError(f"the disk of {folder.path} is full. {_RESUMES}") from error
         raise
     if isinstance(folder, S3Folder):
-        say(f"The results are in {folder.place}. To fetch them: aws s3 sync {folder.place} DIR")
+        fetch = f"aws s3 sync {shlex.quote(folder.place)} DIR"
+        say(f"The results are in {folder.place}. To fetch them: {fetch}")
     elif in_job():
         say(how_to_fetch(folder.path))
     return results

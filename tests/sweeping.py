@@ -14,7 +14,7 @@ import sweeps
 from sweeps import sweep
 from sweeps.store.folder import SweepFolder
 from sweeps.tracking import mlflow_store
-from sweeps.tracking.tracker import PARENT_TAG, SWEEP_TAG, TRIAL_TAG, search_all
+from sweeps.tracking.runs import PARENT_TAG, SWEEP_TAG, TRIAL_TAG, search_all
 
 PROJECT = Path(__file__).parents[1]
 COMMAND = [sys.executable, "-m", "sweeps"]
@@ -39,6 +39,17 @@ def run_without_ray(out, study, *data, tracking_uri=None, preset=None, plugins=(
     given = {"out": out, "preset": preset, "plugins": plugins, "tracking_uri": tracking_uri}
     with patch.object(sweep, "Tracker") if tracking_uri is None else nullcontext():
         return sweeps.run_sweep(study, *data, **given, **{"executor": "in-process"} | settings)
+
+
+def without_figures():
+    """A context in which sweeps draw nothing, which is most of a tiny one's time."""
+    return patch("sweeps.report.writing._write_figures", return_value={})
+
+
+def files_in(folder):
+    """The content of each file by its path in `folder`, but for locks."""
+    found = (path for path in folder.rglob("*") if path.is_file() and path.name != ".lock")
+    return {path.relative_to(folder).as_posix(): path.read_bytes() for path in found}
 
 
 def assert_one_run_a_trial(tracking_uri, folder):

@@ -51,7 +51,7 @@ class Results:
 
     @classmethod
     def read(cls, folder: SweepFolder) -> "Results":
-        datasets, spec = list(folder.recorded().datasets), Spec.read(folder.spec_file)
+        datasets, spec = list(folder.recorded().datasets), folder.command().spec
         study = STUDIES[spec.study]
         own = {"method": study.method}  # which format 1 left unsaid
         trials = {t.key: replace(t, settings=own | t.settings) for t in folder.trials()}

@@ -1,43 +1,34 @@
 """A sweep's folder: what it holds, and who may write to it."""
 
 import json
+import os
 import re
+import shutil
 import uuid
 from collections.abc import Iterable, Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
-from dataclasses import asdict, dataclass
+from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import yaml
 from filelock import FileLock, Timeout
 
 from ids.errors import InputError
-from ids.urls import clean_url
-from sweeps.files import write_text
-from sweeps.spec.spec import Spec, read_yaml
+from sweeps.files import remove, replacing, write_text
+from sweeps.spec.spec import Spec
+from sweeps.store.command import FOLDER_FORMAT, RECORD_FILE, SPEC_FILE, Command, Recorded
 from sweeps.store.fingerprint import digest, versions
 from sweeps.store.journal import read_lines
 from sweeps.store.locations import lasting
 from sweeps.store.trials import Trial
 
-FOLDER_FORMAT = 2
 RUNS = Path("runs")
-OWN_NAMES = (
-    *("journal.jsonl", "results.csv", "summary.csv"),
-    *("report.html", "figures", "tables", "best"),
-)
-
-
-@dataclass(frozen=True)
-class Recorded:
-    """What a sweep ran on: the `recorded` part of sweep.yaml."""
-
-    format_version: int
-    id: str
-    code: str
-    datasets: dict[str, str]  # digests, by name
-    versions: dict[str, str]
+JOURNAL_FILE, EARLIER = "journal.jsonl", "earlier"
+_TRIALS_FILE, _EDITED_FILE = "trials.jsonl", "edited.yaml"
+# What describes one command. A new file of a sweep belongs in one of these two.
+_OUTPUTS = ("best", "results.csv", "summary.csv", "report.html", "figures", "tables")
+_LISTS = ("data.json", "tests.json", _TRIALS_FILE)
+OWN_NAMES = (JOURNAL_FILE, *_OUTPUTS, *_LISTS, EARLIER, RECORD_FILE, SPEC_FILE)
 
 
 def file_name(text: str) -> str:
@@ -59,65 +50,72 @@ class SweepFolder:
         return str(self.path)
 
     @property
+    def name(self) -> str:
+        return self.path.resolve().name
+
+    @property
     def spec_file(self) -> Path:
-        return self.path / "sweep.yaml"
+        return self.path / SPEC_FILE
 
     @property
     def journal_file(self) -> Path:
-        return self.path / "journal.jsonl"
+        return self.path / JOURNAL_FILE
 
     def best(self, dataset: str) -> Path:
         several = len(self.recorded().datasets) > 1
         return self.path / "best" / (file_name(dataset) if several else "")
 
+    def models(self) -> list[Path]:
+        """The folders in `best/` that hold a model's files, or `best/` itself if it does."""
+        best = self.path / "best"
+        if any(path.is_file() and not path.name.startswith(".") for path in best.glob("*")):
+            return [best]
+        return sorted(path for path in best.glob("[!.]*") if path.is_dir())
+
     def saved_models(self, dataset: str) -> list[Path]:
         """Where the winner of this command, or of an earlier one, may be."""
-        return [self.best(dataset)]
+        earlier = (model for folder in reversed(self.earlier()) for model in folder.models())
+        return [self.best(dataset), *earlier]
+
+    def earlier(self) -> list["SweepFolder"]:
+        """The folders of earlier commands, the oldest first."""
+        numbered = (path for path in self.path.glob(f"{EARLIER}/*") if path.name.isdecimal())
+        return [SweepFolder(path) for path in sorted(numbered, key=lambda path: int(path.name))]
+
+    def command(self) -> Command:
+        """The latest command as it ran, also if sweep.yaml has been edited since."""
+        if (command := Command.find(self.path)) is None:
+            raise InputError(f"{self.place} is not a sweep's folder")
+        return command
 
     def recorded(self) -> Recorded:
-        fields = read_yaml(self.spec_file).get("recorded") if self.spec_file.exists() else None
-        if not fields:
-            raise InputError(f"{self.path} is not a sweep's folder")
-        if fields.get("format_version") not in (1, FOLDER_FORMAT):
-            raise InputError(
-                f"{self.path} has folder format {fields.get('format_version')}, and this release "
-                f"reads up to {FOLDER_FORMAT}: upgrade ids-sweeps"
-            )
-        return Recorded(**fields)
+        return self.command().recorded
 
     def refuse_other_results(self, study: str, digests: dict[str, str], code: str) -> None:
-        if not self.spec_file.exists():
-            if taken := [name for name in OWN_NAMES if (self.path / name).exists()]:
-                raise InputError(f"{self.path} already has a {taken[0]}: choose another --out")
+        last = Command.find(self.path)
+        taken = [name for name in OWN_NAMES if os.path.lexists(self.path / name)]
+        # A sweep.yaml that was copied here does not make the other files a sweep's.
+        own = last and (taken == [SPEC_FILE] or RECORD_FILE in taken or JOURNAL_FILE in taken)
+        if taken and not own:
+            raise InputError(f"{self.place} already has a {taken[0]}: choose another --out")
+        if last is None:
             return
-        recorded = self.recorded()
         differences = {
-            "another study": Spec.read(self.spec_file).study != study,
-            "other data": sorted(recorded.datasets.values()) != sorted(digests.values()),
-            "other code (`ids` or a plug-in has changed)": recorded.code != code,
+            "another study": last.spec.study != study,
+            "other data": sorted(last.recorded.datasets.values()) != sorted(digests.values()),
+            "other code (`ids` or a plug-in has changed)": last.recorded.code != code,
         }
         for what, differs in differences.items():
             if differs:
-                raise InputError(f"{self.path} holds results of {what}: choose another --out")
+                raise InputError(f"{self.place} holds results of {what}: choose another --out")
 
     @contextmanager
     def claimed(self, spec: Spec, digests: dict[str, str], code: str) -> Iterator[None]:
         """Makes this the folder of `spec`, for this process alone."""
-        try:
-            self.path.mkdir(parents=True, exist_ok=True)
-            lock = FileLock(self.path / ".lock").acquire(blocking=False)
-        except Timeout:
-            raise InputError(f"{self.path} is in use by another sweep") from None
-        except OSError as error:
-            raise InputError(f"cannot write to {self.path}: {error.strerror}") from error
-        with lock, self._shared():
+        with self._locked():
             self.refuse_other_results(spec.study, digests, code)
-            known = self.recorded().id if self.spec_file.exists() else uuid.uuid4().hex
-            recorded = Recorded(FOLDER_FORMAT, known, code, digests, versions())
-            data = [clean_url(location) for location in spec.data]
-            fields = spec.as_yaml_fields() | {"data": data, "recorded": asdict(recorded)}
-            write_text(self.spec_file, yaml.safe_dump(fields, sort_keys=False, allow_unicode=True))
-            write_text(self._trials_file, "")
+            self._refuse_inputs_inside(spec)
+            self._begin(spec, digests, code)
             yield
 
     def list_trials(self, trials: Iterable[Trial]) -> None:
@@ -137,10 +135,72 @@ class SweepFolder:
         path = self.path / "data.json"
         return json.loads(path.read_bytes()) if path.exists() else {}
 
-    def _shared(self) -> AbstractContextManager[None]:
-        """What a subclass does for as long as the folder is claimed."""
-        return nullcontext()
+    def next_earlier(self) -> "SweepFolder":
+        """Where the next command is set aside: a new place, or one that a crash left unfinished."""
+        if unfinished := self._half_set_aside():
+            return unfinished
+        number = max((int(folder.path.name) for folder in self.earlier()), default=0) + 1
+        return SweepFolder(self.path / EARLIER / str(number))
+
+    def set_aside(self, target: "SweepFolder") -> None:
+        """Makes `target` a whole folder of the latest command. It can be repeated after a crash."""
+        command, keys = self.command(), {trial.key for trial in self.trials()}
+        with replacing(target.journal_file) as scratch, scratch.open("w", encoding="utf-8") as file:
+            for _, line in read_lines(self.journal_file):
+                if line["record"]["trial"] in keys:
+                    file.write(json.dumps(line, separators=(",", ":")) + "\n")
+        for name in filter(self._has, _LISTS):
+            shutil.copy(self.path / name, target.path / name)
+        for name in filter(self._has, _OUTPUTS):
+            remove(target.path / name)  # `sweeps report` may have rebuilt it since the crash
+            (self.path / name).rename(target.path / name)
+        if self._has(SPEC_FILE) and self.spec_file.read_bytes() != command.as_yaml().encode():
+            shutil.copy(self.spec_file, target.path / _EDITED_FILE)
+        command.write(target.path)
+        for name in reversed(_LISTS):
+            remove(self.path / name)
+
+    @contextmanager
+    def _locked(self) -> Iterator[None]:
+        try:
+            self.path.mkdir(parents=True, exist_ok=True)
+            lock = FileLock(self.path / ".lock").acquire(blocking=False)
+        except Timeout:
+            raise InputError(f"{self.place} is in use by another sweep") from None
+        except OSError as error:
+            raise InputError(f"cannot write to {self.path}: {error.strerror}") from error
+        with lock:
+            yield
+
+    def _refuse_inputs_inside(self, spec: Spec) -> None:
+        own = self.path.resolve()
+        for path in (path for paths in spec.paths.values() for path in paths):
+            for name in OWN_NAMES:
+                if Path(path).resolve().is_relative_to(own / name):
+                    raise InputError(
+                        f"{path} is an input, and a sweep writes its own {name} there: move it, "
+                        "or choose another --out"
+                    )
+
+    def _begin(self, spec: Spec, digests: dict[str, str], code: str) -> None:
+        last = Command.find(self.path)
+        known = last.recorded.id if last else uuid.uuid4().hex
+        command = Command(spec, Recorded(FOLDER_FORMAT, known, code, digests, versions()))
+        has_run = any(map(self._has, (_TRIALS_FILE, *_OUTPUTS)))
+        if last and has_run and (last.key != command.key or self._half_set_aside()):
+            self.set_aside(self.next_earlier())
+        command.write(self.path)
+        write_text(self._trials_file, "")
+
+    def _half_set_aside(self) -> "SweepFolder | None":
+        for folder in self.earlier()[-1:]:
+            if not (folder._has(RECORD_FILE) or folder._has(SPEC_FILE)):
+                return folder
+        return None
+
+    def _has(self, name: str) -> bool:
+        return (self.path / name).exists()
 
     @property
     def _trials_file(self) -> Path:
-        return self.path / "trials.jsonl"
+        return self.path / _TRIALS_FILE

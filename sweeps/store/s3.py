@@ -1,157 +1,111 @@
-"""`--out s3://…`. A bucket cannot append or lock, so a local copy is mirrored into it."""
+"""`--out s3://…`. A bucket cannot append or lock, so the sweep runs in a local copy of it."""
 
-import json
+import shutil
 import socket
-import threading
-import time
+import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 from tempfile import TemporaryDirectory
-
-import pyarrow.fs
+from urllib.parse import unquote
 
 from ids.errors import InputError
-from ids.urls import clean_url, hiding_credentials
-from sweeps.files import replacing
+from ids.storage import Stored
+from ids.urls import clean_url
+from sweeps.files import remove, replacing, write_text
+from sweeps.spec.spec import Spec
+from sweeps.store.bucket import Bucket
+from sweeps.store.command import RECORD_FILE, SPEC_FILE, Command
 from sweeps.store.fingerprint import digest
-from sweeps.store.folder import OWN_NAMES, RUNS, SweepFolder, file_name
-from sweeps.store.journal import read_lines
+from sweeps.store.folder import EARLIER, OWN_NAMES, RUNS, SweepFolder, file_name
+from sweeps.store.lease import Lease
 from sweeps.store.locations import lasting
-
-PUSH_SECONDS = 10
-LEASE_SECONDS = 120  # after which another machine may take over from a driver that was killed
-_LEASE = ".lease"
-
-
-class _Bucket:
-    def __init__(self, url: str) -> None:
-        self.name = clean_url(url)
-        self._url = url
-        with self._reported():
-            self._system, root = pyarrow.fs.FileSystem.from_uri(url)
-        self._root = root.rstrip("/")
-
-    def has(self, name: str) -> bool:
-        with self._reported():
-            found = self._system.get_file_info(f"{self._root}/{name}")
-        return found.type != pyarrow.fs.FileType.NotFound
-
-    def read(self, name: str) -> bytes:
-        """Nothing, if there is no such file."""
-        if not self.has(name):
-            return b""
-        with self._reported(), self._system.open_input_stream(f"{self._root}/{name}") as file:
-            return file.read()
-
-    def write(self, name: str, content: bytes) -> None:
-        with self._reported(), self._system.open_output_stream(f"{self._root}/{name}") as file:
-            file.write(content)
-
-    @contextmanager
-    def _reported(self) -> Iterator[None]:
-        with hiding_credentials(self._url):
-            try:
-                yield
-            except (OSError, pyarrow.ArrowException) as error:
-                raise InputError(f"cannot use {self.name}: {error}") from error
+from sweeps.store.uploads import Uploads, merged_journals
 
 
 @dataclass(frozen=True)
 class S3Folder(SweepFolder):
-    bucket: _Bucket = field(repr=False)
+    bucket: Bucket = field(repr=False)
 
     @classmethod
     def at(cls, url: str, study: str, digests: dict[str, str], code: str) -> "S3Folder":
         if not url.startswith("s3://"):
             raise InputError(f"--out takes a folder or s3://BUCKET/FOLDER, not {clean_url(url)}")
-        place = clean_url(url).rstrip("/")
+        bucket = Bucket(url)
+        place = unquote(bucket.place)
         copy = digest(place, study, sorted(digests.values()), code)[:8]
         path = lasting(RUNS).absolute() / f"s3-{copy}" / file_name(PurePosixPath(place).name)
-        return cls(path, _Bucket(url))
+        return cls(path, bucket)
 
     @property
     def place(self) -> str:
-        return self.bucket.name
+        return unquote(self.bucket.place)
 
     def refuse_other_results(self, study: str, digests: dict[str, str], code: str) -> None:
         with TemporaryDirectory() as scratch:
-            remote = SweepFolder(Path(scratch))
-            if spec := self.bucket.read(self.spec_file.name):
-                remote.spec_file.write_bytes(spec)
-            for name in filter(self.bucket.has, OWN_NAMES):
-                (remote.path / name).touch()
+            for name in {name.partition("/")[0] for name in self.bucket.versions(OWN_NAMES)}:
+                content = self.bucket.read(name)[0] if name in (RECORD_FILE, SPEC_FILE) else b""
+                Path(scratch, name).write_bytes(content)
             try:
-                remote.refuse_other_results(study, digests, code)
+                SweepFolder(Path(scratch)).refuse_other_results(study, digests, code)
             except InputError as error:
                 raise InputError(str(error).replace(scratch, self.place)) from None
 
     @contextmanager
-    def _shared(self) -> Iterator[None]:
-        self._lease(LEASE_SECONDS)
-        self._pull()
-        pushed: dict[Path, tuple[int, int]] = {}
-        stop = threading.Event()
+    def claimed(self, spec: Spec, digests: dict[str, str], code: str) -> Iterator[None]:
+        with self._locked(), (lease := Lease(self.bucket, self._holder())).held():
+            self.refuse_other_results(spec.study, digests, code)
+            self._refuse_inputs_inside(spec)
+            uploads = Uploads(self.bucket, lease)
+            self._pull(uploads)
+            self._begin(spec, digests, code)
+            with uploads.following(self.path):
+                yield
 
-        def renew() -> None:
-            while not stop.wait(LEASE_SECONDS / 4):
-                with suppress(InputError):
-                    self._lease(LEASE_SECONDS)
+    def _holder(self) -> dict[str, str]:
+        """This copy. Containers may share a host name and a path, so it also has an id."""
+        if not (file := self.path / ".copy-id").exists():
+            write_text(file, uuid.uuid4().hex)
+        own = file.read_text(encoding="utf-8")
+        return {"host": socket.gethostname(), "copy": str(self.path.resolve()), "id": own}
 
-        def push() -> None:
-            took = 0.0
-            while not stop.wait(max(PUSH_SECONDS, 10 * took)):  # the journal is sent whole
-                started = time.monotonic()
-                with suppress(InputError, OSError):  # the last push reports what still fails
-                    self._push(pushed)
-                took = time.monotonic() - started
+    def _pull(self, uploads: Uploads) -> None:
+        """Takes the bucket's files, once it has the results and winners that only the copy had."""
+        remote = SweepFolder(self.path / ".pulled")
+        remove(remote.path)
+        uploads.download(remote.path, reusing=self.path)
+        if Command.find(remote.path) is None:
+            return
+        journals = (folder.journal_file for folder in (remote, self))
+        merged = merged_journals(*(file.read_bytes() for file in journals if file.exists()))
+        with replacing(remote.journal_file) as scratch:
+            scratch.write_bytes(merged)
+        for model in remote.models():
+            if _model_key(model) is None:  # its upload was cut off
+                remove(model)
+        self._add_unsent_winners(remote)
+        uploads.push(remote.path)
+        for name in OWN_NAMES:
+            remove(self.path / name)
+            if (remote.path / name).exists():
+                (remote.path / name).rename(self.path / name)
+        remove(remote.path)
 
-        threads = [threading.Thread(target=work, daemon=True) for work in (renew, push)]
-        for thread in threads:
-            thread.start()
-        try:
-            yield
-        finally:
-            stop.set()
-            for thread in threads:
-                thread.join()
-            try:
-                self._push(pushed)
-                self._lease(0)
-            except InputError as error:
-                raise OSError(f"{error}. The results are safe in {self.path}") from None
+    def _add_unsent_winners(self, remote: SweepFolder) -> None:
+        sent = {_model_key(m) for folder in (remote, *remote.earlier()) for m in folder.models()}
+        for folder in (*self.earlier(), self):
+            unsent = set(map(_model_key, folder.models())) - sent - {None}
+            if unsent and Command.find(folder.path):
+                with TemporaryDirectory(dir=remote.path, prefix=".") as scratch:
+                    others = shutil.ignore_patterns(".*", EARLIER)
+                    copy = shutil.copytree(folder.path, Path(scratch, "copy"), ignore=others)
+                    SweepFolder(copy).set_aside(remote.next_earlier())
 
-    def _lease(self, seconds: int) -> None:
-        own = {"host": socket.gethostname(), "copy": str(self.path.resolve())}
-        lease = json.loads(self.bucket.read(_LEASE) or "{}")
-        if lease.get("holder") != own and (left := lease.get("until", 0) - time.time()) > 0:
-            raise InputError(
-                f"{self.place} is in use by another sweep, on {lease['holder']['host']}: "
-                f"if that has died, try again in {left:.0f} s"
-            )
-        until = time.time() + seconds if seconds else 0
-        self.bucket.write(_LEASE, json.dumps({"holder": own, "until": until}).encode())
 
-    def _pull(self) -> None:
-        """Each side's journal may have results that the other lacks, and both are kept."""
-        if spec := self.bucket.read(self.spec_file.name):
-            with replacing(self.spec_file) as scratch:
-                scratch.write_bytes(spec)
-        with replacing(self.journal_file) as scratch:
-            scratch.write_bytes(self.bucket.read(self.journal_file.name))
-            lines = [line for path in (scratch, self.journal_file) for _, line in read_lines(path)]
-            lines.sort(key=lambda line: not line["record"]["retry"])  # the later line counts
-            encoded = (json.dumps(line, separators=(",", ":")) + "\n" for line in lines)
-            scratch.write_text("".join(dict.fromkeys(encoded)), encoding="utf-8")
-
-    def _push(self, pushed: dict[Path, tuple[int, int]]) -> None:
-        self._lease(LEASE_SECONDS)
-        # The spec goes first: without it, the rest would look like someone else's files.
-        for path in sorted(self.path.rglob("*"), key=lambda path: path != self.spec_file):
-            name = path.relative_to(self.path)
-            if path.is_file() and not any(part.startswith(".") for part in name.parts):
-                status = path.stat()
-                if pushed.get(path) != (state := (status.st_size, status.st_mtime_ns)):
-                    self.bucket.write(name.as_posix(), path.read_bytes())
-                    pushed[path] = state
+def _model_key(folder: Path) -> str | None:
+    """None, unless the model is whole."""
+    try:
+        return digest(Stored.read(folder).meta)
+    except InputError:
+        return None
