@@ -18,7 +18,7 @@ from ids.flows.simulate import Traffic
 from sweeps.spec.spec import Spec
 from sweeps.sweep import run_sweep
 from sweeps.tracking import mlflow_store
-from sweeps.tracking.tracker import SWEEP_TAG, TRIAL_TAG, search_all
+from sweeps.tracking.runs import SWEEP_TAG, TRIAL_TAG, search_all
 
 INSTANT_TRAINER = """
 from dataclasses import replace
@@ -115,7 +115,7 @@ def main() -> None:
 
 def count_tracked(uri: str, sweep: str) -> int:
     client = mlflow_store.open_client(uri)
-    experiments = [mlflow_store.experiment_id(client, uri, "overhead")]
+    experiments = [experiment.experiment_id for experiment in client.search_experiments()]
     (parent,) = search_all(client, experiments, f"tags.`{SWEEP_TAG}` = '{sweep}'")
     children = search_all(
         client, experiments, f"tags.`mlflow.parentRunId` = '{parent.info.run_id}'"

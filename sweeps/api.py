@@ -96,7 +96,7 @@ def show_results(sweep: Results) -> None:
 def load_results(
     *sweeps: str | Path, tracking_uri: str | None = None, by: str | Sequence[str] = ()
 ) -> "pd.DataFrame":
-    """The rows of results.csv after `sweep` and `study`, or with `by` each group's means.
+    """The rows of results.csv after `sweep` and `study`, or with `by` means over the seeds.
 
     `sweeps` are folders or, given a `tracking_uri`, names in MLflow. None is all of MLflow's.
     """

@@ -1,7 +1,8 @@
 """Results as one tidy table, from sweeps' folders or from MLflow alone."""
 
 import logging
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
@@ -12,73 +13,73 @@ from ids.errors import InputError, unknown
 from sweeps.analysis.results import Results
 from sweeps.store.folder import SweepFolder
 from sweeps.tracking import mlflow_store
-from sweeps.tracking.parent import TIDY_FILE, tidy
-from sweeps.tracking.tracker import SWEEP_TAG, search_all
+from sweeps.tracking.parent import TIDY_FILE
+from sweeps.tracking.runs import SWEEP_TAG, all_experiments, latest_parents
+from sweeps.tracking.tidy import joined, means, tidy
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
-    from mlflow.entities import Experiment
+    from mlflow.entities import Run
 
-IS_SWEEP = f"tags.`{SWEEP_TAG}` != ''"  # finds parent runs
 _log = logging.getLogger(__name__)
 
 
 def load_results(
     *sweeps: str | Path, tracking_uri: str | None = None, by: str | Sequence[str] = ()
 ) -> pd.DataFrame:
-    """The rows of results.csv after `sweep` and `study`, or with `by` each group's means.
+    """The rows of results.csv after `sweep` and `study`, or with `by` means over the seeds.
 
     `sweeps` are folders or, given a `tracking_uri`, names in MLflow. None is all of MLflow's.
     """
     if sweeps and not tracking_uri:
-        tables = [tidy(Results.read(SweepFolder(Path(folder)))) for folder in sweeps]
+        tables = _from_folders([SweepFolder(Path(folder).expanduser()) for folder in sweeps])
     else:
-        tables = list(_tracked(mlflow_store.store_uri(tracking_uri), [str(s) for s in sweeps]))
+        tables = _from_mlflow(tracking_uri, [str(name) for name in sweeps])
     if not tables:
         raise InputError("MLflow has no sweep that has ended")
-    table = pd.concat(tables, ignore_index=True)
-    return _means(table, tables, [by] if isinstance(by, str) else list(by)) if by else table
+    return means(tables, [by] if isinstance(by, str) else list(by)) if by else joined(tables)
 
 
-def _means(table: pd.DataFrame, parts: list[pd.DataFrame], by: list[str]) -> pd.DataFrame:
-    if missing := [key for key in by if key not in table]:
-        raise unknown("column", missing[0], table.columns)
-    metrics = list(dict.fromkeys(c for part in parts for c in part.loc[:, "val_f1":].columns[:-1]))
-    # Two sweeps may hold the same result, which counts once; a search's trial runs do not count.
-    counted = table[table["status"] == "ok"].drop_duplicates([*by, "trial", "seed"])
-    groups = counted.groupby(["role", *(key for key in by if key != "role")], dropna=False)
-    means = groups[metrics].mean().assign(results=groups.size()).reset_index()
-    return means.sort_values(["role", "val_f1"], ascending=[True, False], ignore_index=True)
+def _from_folders(folders: list[SweepFolder]) -> list[pd.DataFrame]:
+    """Folders that share their last name are called by their paths."""
+    uses, tables = Counter(folder.name for folder in set(folders)), []
+    for folder in folders:
+        name = folder.name if uses[folder.name] == 1 else folder.place
+        tables.append(tidy(Results.read(folder)).assign(sweep=name))
+    return tables
 
 
-def _tracked(uri: str, names: list[str]) -> Iterator[pd.DataFrame]:
-    from mlflow.exceptions import MlflowException
+def _from_mlflow(tracking_uri: str | None, names: list[str]) -> list[pd.DataFrame]:
+    """A name is a folder's or an experiment's. Sweeps that share one are told apart by their id."""
+    with mlflow_store.reading(tracking_uri) as client:
+        experiments = sorted(all_experiments(client), key=lambda experiment: experiment.name)
+        parents: list[Run] = []
+        by_name: dict[str, list[Run]] = {}
+        for experiment in experiments:
+            for parent in latest_parents(client, experiment.experiment_id):
+                parents.append(parent)
+                for name in {experiment.name, parent.info.run_name, _long_name(parent)}:
+                    by_name.setdefault(name, []).append(parent)
+        if names:
+            parents = [parent for name in names for parent in by_name.get(name, [])]
+        uses = Counter(name for name, _ in {(p.info.run_name, p.info.run_id) for p in parents})
+        tables = []
+        for parent in parents:
+            name = parent.info.run_name if uses[parent.info.run_name] == 1 else _long_name(parent)
+            if (table := _download(client, parent)) is not None:
+                tables.append(table.assign(sweep=name))
+    if missing := [name for name in names if name not in by_name]:
+        raise unknown("sweep", missing[0], by_name)
+    return tables
 
-    client = mlflow_store.open_client(existing_store(uri))
-    experiments = {experiment.name: experiment.experiment_id for experiment in _experiments(client)}
-    for name in names or sorted(experiments):
-        if name not in experiments:
-            raise unknown("sweep", name, experiments)
-        for parent in search_all(client, [experiments[name]], IS_SWEEP):
-            with TemporaryDirectory() as scratch:
-                try:
-                    file = client.download_artifacts(parent.info.run_id, TIDY_FILE, scratch)
-                except (MlflowException, OSError):
-                    _log.warning("%s is left out: MLflow gets its results when it ends", name)
-                    continue
-                yield pd.read_parquet(file)
+
+def _long_name(parent: "Run") -> str:
+    return f"{parent.info.run_name}-{parent.data.tags[SWEEP_TAG][:8]}"
 
 
-def existing_store(uri: str) -> str:
-    """Opening a missing SQLite store would create it."""
-    if (database := mlflow_store.sqlite_file(uri)) and not database.exists():
-        raise InputError(f"there is no {database}: run a sweep from this folder first")
-    return uri
-
-
-def _experiments(client: "MlflowClient") -> Iterator["Experiment"]:
-    page = client.search_experiments()
-    yield from page
-    while page.token:
-        page = client.search_experiments(page_token=page.token)
-        yield from page
+def _download(client: "MlflowClient", parent: "Run") -> pd.DataFrame | None:
+    if TIDY_FILE not in (file.path for file in client.list_artifacts(parent.info.run_id)):
+        _log.warning("%s is left out: MLflow gets its results when it ends", parent.info.run_name)
+        return None
+    with TemporaryDirectory() as scratch:
+        return pd.read_parquet(client.download_artifacts(parent.info.run_id, TIDY_FILE, scratch))

@@ -1,19 +1,20 @@
-"""Mirrors the journal into MLflow: a parent run for the sweep, and a child run for each trial.
+"""Mirrors the journal into MLflow: a parent run for the command, and a child run for each trial.
 
 One thread writes, so a slow or absent server never holds the sweep up. Each child is tagged with
-the results that it shows, so the next command adds or replaces just what is missing.
+the results that it shows, so the next command adds or replaces just what is missing. Once a
+command has finished, its parent is fixed: the registry only points to a model, and keeps no copy.
 """
 
 import math
 import time
 from collections import defaultdict
-from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from importlib import import_module
 from statistics import fmean, stdev
 from typing import TYPE_CHECKING, Any
 
+from ids.urls import clean_url
 from sweeps.analysis.naming import namer
 from sweeps.analysis.results import trial_rows
 from sweeps.console import say
@@ -23,39 +24,41 @@ from sweeps.store.fingerprint import digest
 from sweeps.store.folder import SweepFolder
 from sweeps.store.trials import Trial
 from sweeps.tracking import mlflow_store
-from sweeps.tracking.parent import describe_sweep
-from sweeps.tracking.views import sweep_page
+from sweeps.tracking.mlflow_store import without_secrets
+from sweeps.tracking.parent import send_models, send_report, state_of
+from sweeps.tracking.runs import (
+    COMMAND_TAG,
+    ENDED_TAG,
+    PARENT_TAG,
+    STATE_TAG,
+    SWEEP_TAG,
+    TRIAL_TAG,
+    ended,
+    experiment_id,
+    search_all,
+)
+from sweeps.tracking.views import save_views, sweep_page
 
 if TYPE_CHECKING:
-    from mlflow import MlflowClient
     from mlflow.entities import Run
 
-SWEEP_TAG, TRIAL_TAG, STATE_TAG = "sweeps.id", "sweeps.trial", "sweeps.state"
-PARENT_TAG = "mlflow.parentRunId"
 _RECONNECT_SECONDS = 60
-
-
-def search_all(client: "MlflowClient", experiments: list[str], condition: str) -> Iterator["Run"]:
-    """MLflow answers a page at a time."""
-    token = None
-    while True:
-        page = client.search_runs(experiments, condition, max_results=500, page_token=token)
-        yield from page
-        if not (token := page.token):
-            return
 
 
 class Tracker:
     def __init__(self, tracking_uri: str | None, folder: SweepFolder, planner: Planner) -> None:
         self._uri = mlflow_store.store_uri(tracking_uri)
         self._folder, self._planner = folder, planner
+        command = folder.command()
+        self._sweep, self._command = command.recorded.id, command.key
         self._name = namer(planner.resolved.study, planner.resolved.spec)
         self._simulated = {
             dataset: any(profile["simulated"] for profile in profiles)
             for dataset, profiles in folder.profiles().items()
         }
         self._children: dict[str, tuple[str, str | None]] = {}  # run id and state, by trial
-        self._error: Exception | None = None
+        self._parent: str | None = None
+        self._error: str | None = None
         self._failed_at = 0.0
         self._stopping = False
         # Imported here, since another thread may meet a module half imported: MLflow would import
@@ -76,22 +79,16 @@ class Tracker:
     def close(self, report: Report, finished: bool) -> None:
         """An interrupted sweep leaves the trials that are still queued to the next command."""
         self._stopping = not finished
-        if finished:
-            for trial in report.results.trials.values():
-                self._later(self._log_child, trial)
-        self._later(self._close_parent, report, finished)
+        self._later(self._close, report, finished)
         try:
             self._thread.shutdown()
         finally:
             self._stopping = True  # on Ctrl-C, Python waits for the thread before it exits
-        uri = mlflow_store.without_credentials(self._uri)
+        uri = clean_url(self._uri)
         if self._error:
-            reason = mlflow_store.without_credentials(
-                f"{type(self._error).__name__}: {self._error}"
-            )
             say(
-                f"MLflow at {uri} is not up to date ({reason[:300]}). The results are safe in the "
-                "sweep's folder, and the same command will send them."
+                f"MLflow at {uri} is not up to date ({self._error[:300]}). The results are safe "
+                "in the sweep's folder, and the same command will send them."
             )
         elif uri.startswith("http"):
             say(f"MLflow: {self._page}")
@@ -106,20 +103,40 @@ class Tracker:
                 if self._error is None:
                     step(*arguments)
             except Exception as error:  # whatever the store does, the sweep goes on
-                self._error, self._failed_at = error, time.monotonic()
+                self._error, self._failed_at = without_secrets(error, self._uri), time.monotonic()
 
         self._thread.submit(attempt)
 
     def _open(self) -> None:
-        client = self._client = mlflow_store.open_client(self._uri)
-        name, sweep = self._folder.path.resolve().name, self._folder.recorded().id
-        self._experiment = mlflow_store.experiment_id(client, self._uri, name)
-        own = client.search_runs([self._experiment], f"tags.`{SWEEP_TAG}` = '{sweep}'")
-        tags = {SWEEP_TAG: sweep, "study": self._planner.resolved.study.name}
-        tags |= {"code": self._planner.code, "simulated": str(any(self._simulated.values()))}
-        parent = own[0] if own else client.create_run(self._experiment, tags=tags, run_name=name)
-        self._parent = parent.info.run_id
-        client.update_run(self._parent, "RUNNING")
+        self._client = mlflow_store.open_client(self._uri)
+        self._experiment = experiment_id(self._client, self._uri, self._folder.name, self._sweep)
+        self._parent = None
+        own = self._own_parents()
+        # If this command has finished before, only its end will show whether anything is new.
+        if not own or any(STATE_TAG not in parent.data.tags for parent in own):
+            self._adopt(self._parent_with(None))
+
+    def _parents(self) -> list["Run"]:
+        condition = f"tags.`{SWEEP_TAG}` = '{self._sweep}'"
+        return list(search_all(self._client, [self._experiment], condition))
+
+    def _own_parents(self) -> list["Run"]:
+        return [run for run in self._parents() if run.data.tags.get(COMMAND_TAG) == self._command]
+
+    def _parent_with(self, state: str | None) -> "Run":
+        """This command's parent that shows `state`, or else its open one, or a new one."""
+        by_state = {run.data.tags.get(STATE_TAG): run for run in self._own_parents()}
+        if found := by_state.get(state) or by_state.get(None):
+            return found
+        tags = {SWEEP_TAG: self._sweep, COMMAND_TAG: self._command}
+        tags |= {"study": self._planner.resolved.study.name, "code": self._planner.code}
+        tags |= {"simulated": str(any(self._simulated.values()))}
+        return self._client.create_run(self._experiment, tags=tags, run_name=self._folder.name)
+
+    def _adopt(self, parent: "Run") -> None:
+        client, self._parent = self._client, parent.info.run_id
+        if STATE_TAG not in parent.data.tags:
+            client.update_run(self._parent, "RUNNING")
         stale = []
         self._children.clear()
         for run in search_all(
@@ -138,17 +155,21 @@ class Tracker:
     def _log_child(self, trial: Trial) -> None:
         from mlflow.entities import Metric, Param
 
-        if self._stopping:
+        if self._stopping or self._parent is None:
             return
         rows = trial_rows(trial, self._planner.journal, self._planner.resolved.study.effect)
-        state = digest(rows)
+        state = digest([row | {"seconds": None} for row in rows])
         old_run, old_state = self._children.get(trial.key, (None, None))
         if state == old_state:
             return
         if old_run:  # params cannot change, and curves would be drawn twice
             self._client.delete_run(old_run)
         reasons = [row["reason"] for row in rows if row["reason"]]
-        several = len(self._planner.digests) > 1
+        name = self._name(trial)
+        if len(self._planner.digests) > 1:
+            name += f" on {trial.dataset}"
+        if trial.racing and not reasons:  # MLflow's own status marks a failure
+            name += " (pruned)"
         tags = {PARENT_TAG: self._parent, TRIAL_TAG: trial.key, STATE_TAG: state}
         tags |= {"role": trial.role, "status": min(row["status"] for row in rows)}
         tags |= {"simulated": str(self._simulated[trial.dataset])}
@@ -165,7 +186,7 @@ class Tracker:
             self._experiment,
             start_time=now - round(1000 * sum(row["seconds"] for row in rows)),
             tags=tags,
-            run_name=self._name(trial) + f" on {trial.dataset}" * several,
+            run_name=name,
         ).info.run_id
         points = self._mean_points(trial, [row for row in rows if not row["reason"]])
         self._client.log_batch(
@@ -191,11 +212,31 @@ class Tracker:
         spread = [("f1_deviation", 0, stdev(values["f1", 0]))] if len(rows) > 1 else []
         return [(key, step, fmean(seeds)) for (key, step), seeds in values.items()] + spread
 
-    def _close_parent(self, report: Report, finished: bool) -> None:
-        describe_sweep(self._client, self._parent, report)
-        server = mlflow_store.without_credentials(self._uri)
-        self._page = sweep_page(server, self._client.get_experiment(self._experiment))
-        status = (
-            "KILLED" if not finished else "FAILED" if len(report.results.failures) else "FINISHED"
-        )
-        self._client.set_terminated(self._parent, status)
+    def _close(self, report: Report, finished: bool) -> None:
+        client, results = self._client, report.results
+        if finished:
+            parent = self._parent_with(state := state_of(results))
+            if parent.info.run_id != self._parent:
+                self._adopt(parent)
+            for trial in results.trials.values():
+                self._log_child(trial)
+            if STATE_TAG not in parent.data.tags:
+                send_report(client, parent.info.run_id, report)
+                client.set_tag(parent.info.run_id, STATE_TAG, state)  # from here on it is fixed
+            if parent.info.status not in ("FINISHED", "FAILED"):
+                send_models(client, parent.info.run_id, results)
+                status = "FAILED" if len(results.failures) else "FINISHED"
+                client.set_terminated(parent.info.run_id, status)
+        elif self._parent:
+            send_report(client, self._parent, report)
+            client.set_terminated(self._parent, "KILLED")
+        if self._parent:
+            self._show_as_latest(self._parent, report)
+        experiment = client.get_experiment(self._experiment)
+        self._page = sweep_page(clean_url(self._uri), experiment, self._sweep)
+
+    def _show_as_latest(self, parent: str, report: Report) -> None:
+        last = max(self._parents(), key=ended)
+        if last.info.run_id != parent or not ended(last):
+            self._client.set_tag(parent, ENDED_TAG, ended(last) + 1)
+        save_views(self._client, self._client.get_experiment(self._experiment), parent, report)

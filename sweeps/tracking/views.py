@@ -3,55 +3,76 @@
 import json
 from typing import TYPE_CHECKING, Any
 
+from ids.results import CHOSEN_ON
 from sweeps.report.presentation import Report
-from sweeps.tracking.mlflow_store import runs_page
+from sweeps.tracking.runs import PARENT_TAG, SWEEP_TAG
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
     from mlflow.entities import Experiment
 
 _VIEW_TAG = "mlflow.sharedViewState."
-_ROLES = {"candidates": "candidate", "controls": "control"}
+_FIRST = "candidates"
+_VIEWS = {  # a title, and the runs that it shows
+    _FIRST: ("Candidates, best first", "tags.role = 'candidate' and tags.status = 'ok'"),
+    "controls": ("Controls, best first", "tags.role = 'control' and tags.status = 'ok'"),
+    "others": ("Pruned and failed", "tags.status != 'ok'"),
+}
 
 
-def save_views(client: "MlflowClient", experiment: str, report: Report) -> None:
+def save_views(
+    client: "MlflowClient", experiment: "Experiment", parent: str, report: Report
+) -> None:
+    """Each shows the children of `parent` on one dataset, so it ranks only what is comparable."""
     results = report.results
-    params = ["dataset"] * (len(results.datasets) > 1) + results.varying
-    metrics = [f"metrics.`{name}`" for name in (*report.leading_metrics, "recall", "fpr")]
+    recorded, params = results.folder.recorded(), results.varying
+    shown = dict.fromkeys((CHOSEN_ON, *report.leading_metrics, "recall", "fpr"))
+    metrics = [f"metrics.`{name}`" for name in shown]
     columns = [*(f"params.`{name}`" for name in params), *metrics]
-    for name, role in _ROLES.items():
-        state = {
-            "searchFilter": f"tags.role = '{role}'",
-            "orderByKey": "metrics.`val_f1`",
-            "orderByAsc": False,
-            "selectedColumns": columns,
-            "columnOrder": columns,
-            "columnWidths": dict.fromkeys(columns, 140) | dict.fromkeys(metrics, 100),
-            "runsHiddenMode": "SHOW_ALL",
-            "compareRunSections": [
-                {"uuid": "sweep", "name": "Sweep", "display": True, "columns": 1}
-            ],
-            "compareRunCharts": _charts(params),
-        }
-        view = {
-            "name": f"{name.capitalize()}, best first",
-            "createdAt": 0,
-            "state": json.dumps(state),
-        }
-        client.set_experiment_tag(experiment, _VIEW_TAG + name, json.dumps(view))
+    layout = {
+        "orderByKey": metrics[0],
+        "orderByAsc": False,
+        "selectedColumns": columns,
+        "columnOrder": columns,
+        "columnWidths": dict.fromkeys(columns, 140) | dict.fromkeys(metrics, 100),
+        "runsHiddenMode": "SHOW_ALL",
+        "compareRunSections": [{"uuid": "sweep", "name": "Sweep", "display": True, "columns": 1}],
+        "compareRunCharts": _charts(params),
+    }
+    for number, (dataset, digest) in enumerate(recorded.datasets.items(), start=1):
+        family = f"tags.`{PARENT_TAG}` = '{parent}' and params.dataset_digest = '{digest}'"
+        for name, (title, runs) in _VIEWS.items():
+            if len(recorded.datasets) > 1:
+                title += f", on {dataset}"
+            if SWEEP_TAG not in experiment.tags:
+                title += f" ({results.folder.name})"
+            state = json.dumps({"searchFilter": f"{runs} and {family}"} | layout)
+            view = json.dumps({"name": title, "createdAt": 0, "state": state})
+            tag = _VIEW_TAG + _key(experiment, recorded.id, name, number)
+            if experiment.tags.get(tag) != view:
+                client.set_experiment_tag(experiment.experiment_id, tag, view)
 
 
-def sweep_page(server: str, experiment: "Experiment") -> str:
+def sweep_page(server: str, experiment: "Experiment", sweep: str) -> str:
     """The candidates' view or, until the sweep ends and saves it, the plain runs."""
-    view = next(iter(_ROLES))
-    saved = _VIEW_TAG + view in experiment.tags
-    return runs_page(server, experiment.experiment_id) + f"&viewStateShareKey={view}" * saved
+    page = f"{server.rstrip('/')}/#/experiments/{experiment.experiment_id}/runs"
+    page += "?workflowType=machine_learning"
+    for key in (_key(experiment, sweep, _FIRST, 1), _FIRST):  # release 0.1 saved the second
+        if _VIEW_TAG + key in experiment.tags:
+            return f"{page}&viewStateShareKey={key}"
+    return page
+
+
+def _key(experiment: "Experiment", sweep: str, view: str, dataset: int) -> str:
+    if dataset > 1:
+        view += f"-{dataset}"
+    return view if SWEEP_TAG in experiment.tags else f"{view}-{sweep[:8]}"  # it may be shared
 
 
 def _charts(params: list[str]) -> list[dict[str, Any]]:
-    axes = {"xaxis": {"key": "val_f1", "type": "METRIC"}, "yaxis": {"key": "f1", "type": "METRIC"}}
+    axes = {"xaxis": {"key": CHOSEN_ON, "type": "METRIC"}, "yaxis": {"key": "f1", "type": "METRIC"}}
     charts: list[dict[str, Any]] = [
-        {"type": "PARALLEL", "selectedParams": params, "selectedMetrics": ["val_f1", "f1"]},
+        {"type": "PARALLEL", "selectedParams": params, "selectedMetrics": [CHOSEN_ON, "f1"]},
         {"type": "SCATTER", **axes},
         {"type": "LINE", "metricKey": "loss", "xAxisKey": "step"},
     ]

@@ -9,9 +9,8 @@ from sweeps.analysis.results import Results
 from sweeps.methods import report_of
 from sweeps.store.folder import SweepFolder
 from sweeps.tracking import mlflow_store
-from sweeps.tracking.loading import IS_SWEEP
-from sweeps.tracking.parent import describe_sweep
-from sweeps.tracking.tracker import SWEEP_TAG
+from sweeps.tracking.parent import send_report
+from sweeps.tracking.runs import IS_SWEEP, SWEEP_TAG, experiment_id
 from tests.sweeping import environment, run_without_ray
 
 PAIR = {"positive": "identity", "negative": "mask-edges", "epochs": 3, "width": 8}
@@ -76,8 +75,8 @@ def test_mlflow_gives_all_of_more_than_a_thousand_results(tracked):
     vars(results)["summary"], rows = results.summary, results.rows
     vars(results)["rows"] = pd.concat([rows.assign(seed=rows["seed"] + 2 * n) for n in range(100)])
     client = mlflow_store.open_client(uri)
-    run = client.create_run(mlflow_store.experiment_id(client, uri, "many"), tags={SWEEP_TAG: "a"})
-    describe_sweep(client, run.info.run_id, report_of(results))
+    run = client.create_run(experiment_id(client, uri, "many", "a"), tags={SWEEP_TAG: "a"})
+    send_report(client, run.info.run_id, report_of(results))
     assert len(sweeps.load_results("many", tracking_uri=uri)) == 100 * len(rows) > 1000
 
 

@@ -8,9 +8,10 @@ from types import SimpleNamespace
 import psutil
 import pytest
 
+from sweeps import load_results
 from sweeps.tracking import mlflow_store
 from sweeps.tracking import tracker as tracking
-from sweeps.tracking.tracker import TRIAL_TAG, search_all
+from sweeps.tracking.runs import TRIAL_TAG, search_all
 from tests.cluster.hosts import wait_until
 from tests.sweeping import PROJECT, assert_one_run_a_trial, environment, run_without_ray
 
@@ -40,6 +41,8 @@ def test_a_server_that_was_down_is_brought_up_to_date(flows_file, tmp_path, monk
         monkeypatch.setenv("MLFLOW_TRACKING_URI", uri)
         sweep(out, flows_file, "")
         assert_one_run_a_trial(uri, out)
+        namesake = sweep(tmp_path / "other/out", flows_file, "").folder.recorded().id[:8]
+        assert load_results(f"out-{namesake}", tracking_uri=uri)["f1"].equals(first.rows["f1"])
     finally:
         for process in (*server.children(recursive=True), server):
             process.kill()
@@ -89,7 +92,7 @@ def test_runs_that_a_killed_writer_left_are_replaced(flows_file, tmp_path):
     uri = f"sqlite:///{tmp_path}/mlflow.db"
     sweep(tmp_path / "out", flows_file, uri)
     client = mlflow_store.open_client(uri)
-    experiment = mlflow_store.experiment_id(client, uri, "out")
+    experiment = client.get_experiment_by_name("out").experiment_id
     runs = [run for run in search_all(client, [experiment], "") if TRIAL_TAG in run.data.tags]
     for run, status in zip(runs, ("RUNNING", "KILLED"), strict=False):
         client.delete_run(run.info.run_id)
