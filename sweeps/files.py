@@ -8,17 +8,22 @@ from pathlib import Path
 
 import pandas as pd
 
+from ids.permissions import copy_permissions
+
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
-    """Yields a scratch path, which becomes `path` if the block ends well."""
+    """Yields a scratch path, which becomes `path`, with its permissions, if the block ends well."""
     path.parent.mkdir(parents=True, exist_ok=True)
     scratch = path.with_name(f".{os.getpid()}-{path.name}")
     scratch.unlink(missing_ok=True)  # of a killed process: in a container, ids repeat
     try:
+        if path.exists():
+            scratch.touch(0o600)  # nobody may open it who could not open `path`
         yield scratch
         with scratch.open("r+b") as file:  # or a power cut could leave `path` empty
             os.fsync(file.fileno())
+        copy_permissions(path, scratch)
         scratch.replace(path)
     finally:
         scratch.unlink(missing_ok=True)

@@ -1,0 +1,17 @@
+"""A file that replaces another is open to the same people."""
+
+import os
+import shutil
+from contextlib import suppress
+from pathlib import Path
+
+
+def copy_permissions(old: Path, new: Path) -> None:
+    """Gives `new` the mode of `old`, if that exists, and its group and owner where it may."""
+    with suppress(FileNotFoundError, PermissionError):  # some file systems have no permissions
+        status = old.stat()
+        if hasattr(os, "chown"):
+            with suppress(OSError):
+                os.chown(new, -1, status.st_gid)
+                os.chown(new, status.st_uid, -1)
+        shutil.copymode(old, new)
