@@ -11,15 +11,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ids.errors import Diverged, InputError
+from ids.damage import check_description, try_scoring
+from ids.errors import Diverged, InputError, UnknownPart
 from ids.flows.options import Learnt, ReadOptions
 from ids.flows.read import Data, read_flows
 from ids.flows.table import FlowTable
 from ids.method import METHODS, method_named
 from ids.origin import Origin, origin_after
+from ids.positions import row_index, with_positions
 from ids.scorer import Trained
+from ids.serving import frame_sent
 from ids.settings import between, unchecked
-from ids.storage import DESCRIPTION_FILE, Stored, reporting_damage
+from ids.storage import DESCRIPTION_FILE, Stored, between_saves, local_folder, reporting_damage
 
 ALERT_RATE = 0.01
 
@@ -34,6 +37,7 @@ class Model:
         origin, values = dict(stored.meta.get("origin", {})), stored.meta["config"]
         if values["method"] not in METHODS:
             raise _needs_plugin("method", values["method"], origin)
+        check_description(method_named(values["method"]).settings, values, origin)
         method, threshold = method_named(values["method"]), stored.meta["threshold"]
         if type(threshold) not in (int, float) or not math.isfinite(threshold):
             raise InputError(f"the threshold in {DESCRIPTION_FILE} is {threshold!r}, not a number")
@@ -43,21 +47,44 @@ class Model:
 
     def save(self, folder: str | PathLike[str]) -> None:
         stored = self.trained.stored()
-        replace(stored, meta=stored.meta | {"origin": self.origin}).write(Path(folder))
+        replace(stored, meta=stored.meta | {"origin": self.origin}).write(local_folder(folder))
 
     def read(self, data: Data | FlowTable, progress: Any = None, **options: str) -> FlowTable:
         """Reads `data` with the options that the model's own flows were read with, and these."""
         if isinstance(data, FlowTable):
             return data
         learnt = self.learnt(replaced=options)
-        return read_flows(data, ReadOptions(**options), progress=progress, learnt=learnt)
+        table = read_flows(data, ReadOptions(**options), progress=progress, learnt=learnt)
+        return with_positions(table, data)
 
     def score(self, data: Data | FlowTable) -> pd.DataFrame:
-        """`score` (higher is more suspicious) and `attack` (0 or 1) for every flow, in order."""
+        """Returns `score` (higher is more suspicious) and `attack` (0 or 1), by row of `data`.
+
+        A DataFrame gets its own index back, with no score and `attack` 0 in a row that is no flow.
+        Other data gets a row for each flow, numbered as pandas numbers the rows of its file.
+        """
+        if isinstance(data, FlowTable):
+            table = data
+        else:
+            table = with_positions(read_flows(data, learnt=self.learnt(), allow_empty=True), data)
+        scores, flagged = self.verdicts(table)
+        scored = pd.DataFrame(
+            {"score": scores, "attack": flagged.view(np.int8)}, row_index(table), copy=False
+        )
+        if not isinstance(data, pd.DataFrame):
+            return scored
+        scored = scored.reindex(range(len(data))).fillna({"attack": 0})
+        return scored.astype({"attack": np.int8}).set_axis(data.index)
+
+    def verdicts(self, table: FlowTable) -> tuple[np.ndarray, np.ndarray]:
+        """Returns each flow's score, and whether it is flagged. The table may be empty."""
         self._require_parts(["detector"])
-        scores, attack = self.trained.score(self.read(data))
-        index = data.index if isinstance(data, pd.DataFrame) and len(data) == len(scores) else None
-        return pd.DataFrame({"score": scores, "attack": attack.view(np.int8)}, index, copy=False)
+        if not len(table):
+            return np.empty(0), np.empty(0, bool)
+        try:
+            return self.trained.score(table)
+        except Diverged as error:
+            raise InputError(f"cannot score {table.name}: {error}") from error
 
     def drift(self, data: Data | FlowTable) -> list[dict[str, Any]]:
         """What sets these flows apart from the traffic that the model knows; empty if nothing."""
@@ -67,9 +94,9 @@ class Model:
         scores = self.trained.scorer.scores(flows).by_flow()
         return [asdict(change) for change in self.trained.drift(table, flows, scores)]
 
-    def predict(self, model_input: pd.DataFrame, params: Any = None) -> pd.DataFrame:
-        """`score`, as MLflow calls it."""
-        return self.score(model_input)
+    def predict(self, model_input: Any, params: Any = None) -> pd.DataFrame:
+        """`score`, as MLflow calls it. A client sends flows, and never the name of a file."""
+        return self.score(frame_sent(model_input))
 
     def fit(self, data: Data | FlowTable, alert_rate: float = ALERT_RATE) -> "Model":
         """The same configuration, trained afresh on `data` without reading a label."""
@@ -88,7 +115,8 @@ class Model:
             or self.origin.get("dataset"),
             "changed": {k: v for k, v in asdict(trained.config).items() if v != getattr(old, k)},
         }
-        return Model(trained, origin_after(self.origin, table.name, table.simulated, fit=fitted))
+        origin = origin_after(self.origin, table.name, table.simulated, fit=fitted)
+        return Model(trained, origin | {"reading": asdict(table.options)})
 
     def update(self, data: Data | FlowTable) -> "Model":
         """After learning `data` beside the buffer. `origin["update"]` says what was kept."""
@@ -100,7 +128,8 @@ class Model:
             raise InputError(f"training diverged: {error}") from error
         simulated = table.simulated or self.origin.get("simulated", False)
         dataset = " then ".join(report["tasks"])
-        return Model(trained, origin_after(self.origin, dataset, simulated, update=report))
+        origin = origin_after(self.origin, dataset, simulated, update=report)
+        return Model(trained, origin | {"reading": asdict(table.options)})
 
     def _require_parts(self, keys: Iterable[str]) -> None:
         config = self.trained.config
@@ -108,7 +137,7 @@ class Model:
             value = getattr(config, declared.name)
             try:
                 declared.metadata["check"](declared.name, value)
-            except InputError:
+            except UnknownPart:
                 raise _needs_plugin(declared.name, value, self.origin) from None
 
     def learnt(self, replaced: Iterable[str] = ()) -> Learnt:
@@ -130,14 +159,22 @@ class Model:
 
 def load_model(path: str | PathLike[str]) -> Model:
     """`path` is a model's folder, or a sweep's if that has one winner."""
-    folder = Path(path)
+    folder = local_folder(path)
+    # While a sweep replaces its winner, it has no best/ for a moment.
+    return between_saves(lambda: _load(folder), folder / "best")
+
+
+def _load(folder: Path) -> Model:
     with suppress(OSError):
-        folder = folder / "best" if (folder / "best").is_dir() else folder
+        given, folder = folder, folder / "best" if (folder / "best").is_dir() else folder
         if inside := sorted(str(file.parent) for file in folder.glob(f"*/{DESCRIPTION_FILE}")):
-            raise InputError(f"{path} holds several models: name one of {', '.join(inside)}")
+            raise InputError(f"{given} holds several models: name one of {', '.join(inside)}")
     stored = Stored.read(folder)
     with reporting_damage(folder):
-        return Model.of(stored)
+        model = Model.of(stored)
+        if not stored.as_saved:
+            try_scoring(model.trained)
+    return model
 
 
 _load_pyfunc = load_model  # the name that MLflow looks for

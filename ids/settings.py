@@ -4,7 +4,8 @@ from collections.abc import Callable, Collection, Mapping
 from dataclasses import asdict, dataclass, field, fields
 from typing import Any, Literal, TypeVar
 
-from ids.errors import InputError, unknown
+from ids.errors import InputError, UnknownPart, unknown
+from ids.registry import Registry
 
 Config = TypeVar("Config")
 Check = Callable[[str, Any], object]
@@ -24,7 +25,8 @@ def any_value(key: str, value: object) -> None:
 def one_of(choices: Collection[str]) -> Check:
     def check(key: str, value: str) -> None:
         if value not in choices:
-            raise unknown(key, value, choices)
+            error = unknown(key, value, choices)
+            raise UnknownPart(*error.args) if isinstance(choices, Registry) else error
 
     return check
 

@@ -1,42 +1,41 @@
 """Fitted things as plain arrays and JSON, so that loading a model never runs code."""
 
 import json
-import platform
+import os
 import time
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import safetensors.numpy
 from safetensors import SafetensorError
 
 from ids.errors import InputError
+from ids.permissions import copy_permissions
+from ids.serving import MLFLOW_FILES, mlflow_files
+from ids.urls import clean_url, is_url
+
+Read = TypeVar("Read")
 
 MODEL_FORMAT = 2
 DESCRIPTION_FILE = "model.json"
 ARRAYS_FILE = "model.safetensors"
-MLFLOW_FILE = "MLmodel"
+_EDITABLE = ("threshold", "origin")
 _SAVING = ".saving-"
 _READS = 100
-
-# All that MLflow needs to load the folder and to register it.
-_MLFLOW_MODEL = f"""\
-flavors:
-  python_function:
-    loader_module: ids.models
-    python_version: "{platform.python_version()}"
-"""
+_DAMAGE = (LookupError, TypeError, ValueError, ArithmeticError, AttributeError, RuntimeError)
 
 
 @dataclass(frozen=True)
 class Stored:
     meta: dict[str, Any] = field(default_factory=dict)
     arrays: dict[str, np.ndarray] = field(default_factory=dict)
+    as_saved: bool = True  # False if `meta` had no checksum, as in format 1
 
     def including(self, **parts: "Stored") -> "Stored":
         """A copy that also holds each of `parts` under its name."""
@@ -58,32 +57,19 @@ class Stored:
         arrays = safetensors.numpy.save(
             {k: np.asarray(a, order="C") for k, a in self.arrays.items()}
         )
-        header = {"format_version": MODEL_FORMAT, "checksum": zlib.crc32(arrays)}
+        header = {
+            "format_version": MODEL_FORMAT,
+            "checksum": zlib.crc32(arrays),
+            "settings_checksum": _settings_checksum(self.meta),
+        }
         description = json.dumps(header | self.meta, indent=1)
-        folder.parent.mkdir(parents=True, exist_ok=True)
-        with TemporaryDirectory(dir=folder.parent, prefix=_SAVING) as scratch:
-            new, old = Path(scratch, "new"), Path(scratch, "old")
-            new.mkdir()
-            (new / ARRAYS_FILE).write_bytes(arrays)
-            (new / MLFLOW_FILE).write_text(_MLFLOW_MODEL, encoding="utf-8")
-            (new / DESCRIPTION_FILE).write_text(description, encoding="utf-8")
-            if folder.exists():
-                folder.rename(old)
-            new.rename(folder)
+        texts = mlflow_files() | {DESCRIPTION_FILE: description}
+        _replace(folder, {ARRAYS_FILE: arrays} | {k: text.encode() for k, text in texts.items()})
 
     @classmethod
     def read(cls, folder: Path) -> "Stored":
         """A model of any format so far, as today's. If it is being replaced, the new one."""
-        for _ in range(_READS):
-            before = _identity(folder)
-            try:
-                return cls._read(folder)
-            except InputError:
-                saving = any(folder.resolve().parent.glob(f"{_SAVING}*"))
-                if not saving and _identity(folder) == before:
-                    raise
-            time.sleep(0.01)
-        return cls._read(folder)
+        return between_saves(lambda: cls._read(folder), folder)
 
     @classmethod
     def _read(cls, folder: Path) -> "Stored":
@@ -101,7 +87,14 @@ class Stored:
         if zlib.crc32(content) != meta.pop("checksum", None):
             raise InputError(f"{folder} is damaged: {ARRAYS_FILE} is not the one that was saved")
         with reporting_damage(folder):
-            return _from_format_1(cls(meta, arrays)) if version == 1 else cls(meta, arrays)
+            saved = meta.pop("settings_checksum", None)
+            if saved is not None and saved != _settings_checksum(meta):
+                raise InputError(
+                    f"{folder} is damaged: {DESCRIPTION_FILE} no longer fits the weights; only "
+                    f"its {' and '.join(_EDITABLE)} may be edited"
+                )
+            stored = _from_format_1(cls(meta, arrays)) if version == 1 else cls(meta, arrays)
+        return replace(stored, as_saved=saved is not None)
 
 
 @contextmanager
@@ -111,7 +104,7 @@ def reporting_damage(folder: Path) -> Iterator[None]:
         yield
     except InputError:
         raise
-    except (LookupError, TypeError, ValueError, AttributeError, RuntimeError) as error:
+    except _DAMAGE as error:
         reason = " ".join(repr(error).split())[:200]
         raise InputError(f"{folder} is damaged: {reason}") from error
 
@@ -119,7 +112,7 @@ def reporting_damage(folder: Path) -> Iterator[None]:
 def _from_format_1(old: Stored) -> Stored:
     meta, known = old.meta, Stored()
     if meta["kind"] == "replay":
-        method, threshold, space = "fn-gnn", 0.0, old.part("space")
+        method, threshold, space = "fn-gnn", meta.get("threshold", 0.0), old.part("space")
         scorer = Stored({key: meta[key] for key in ("seed", "tasks")}).including(
             network=old.part("network"), buffer=old.part("buffer")
         )
@@ -141,11 +134,59 @@ def _from_format_1(old: Stored) -> Stored:
     return Stored(described).including(space=space, scorer=scorer, usual=Stored(), known=known)
 
 
-def _identity(folder: Path) -> tuple[int, int] | None:
+def _settings_checksum(meta: dict[str, Any]) -> int:
+    """It survives what tools such as jq do to JSON: other spacing, order, or 1 for 1.0."""
+    fixed = {key: value for key, value in meta.items() if key not in _EDITABLE}
+    alike = json.loads(json.dumps(fixed), parse_int=float)
+    return zlib.crc32(json.dumps(alike, sort_keys=True).encode())
+
+
+def local_folder(location: str | os.PathLike[str]) -> Path:
+    """`location` as a path. `Path` alone would take s3://a/b for a folder named `s3:`."""
+    if is_url(name := os.fspath(location)):
+        raise InputError(f"a model is a local folder, and {clean_url(name)} is a URL: copy it")
+    return Path(name).expanduser()
+
+
+def between_saves(read: Callable[[], Read], folder: Path) -> Read:
+    """Returns `read()`, which is tried again if it failed while `folder` was being replaced."""
+    around = folder.resolve().parent
+    for _ in range(_READS):
+        before = _last_change(around)
+        try:
+            return read()
+        except InputError:
+            if not any(around.glob(f"{_SAVING}*")) and _last_change(around) == before:
+                raise
+        time.sleep(0.01)
+    return read()
+
+
+def _last_change(folder: Path) -> int | None:
     with suppress(OSError):
-        status = folder.stat()
-        return status.st_ino, status.st_ctime_ns
+        return folder.stat().st_ctime_ns
     return None
+
+
+def _replace(folder: Path, files: dict[str, bytes]) -> None:
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with TemporaryDirectory(dir=folder.parent, prefix=_SAVING) as scratch:
+        new, old = Path(scratch, "new"), Path(scratch, "old")
+        new.mkdir()
+        for name, content in files.items():
+            with (new / name).open("wb") as file:
+                file.write(content)
+                file.flush()
+                os.fsync(file.fileno())  # or a power cut could leave neither model
+            copy_permissions(folder / name, new / name)
+        copy_permissions(folder, new)
+        try:
+            with suppress(FileNotFoundError):
+                folder.rename(old)
+            new.rename(folder)
+        finally:
+            if old.exists() and not folder.exists():  # interrupted between the two
+                old.rename(folder)
 
 
 def refuse_non_model(folder: Path) -> None:
@@ -154,11 +195,8 @@ def refuse_non_model(folder: Path) -> None:
         return
     with suppress(InputError):
         _description(folder)
-        if {entry.name for entry in folder.iterdir()} <= {
-            DESCRIPTION_FILE,
-            ARRAYS_FILE,
-            MLFLOW_FILE,
-        }:
+        names = {entry.name for entry in folder.iterdir()}
+        if names <= {DESCRIPTION_FILE, ARRAYS_FILE, *MLFLOW_FILES}:
             return
     raise InputError(f"{folder} holds something other than a model: choose another name")
 
@@ -166,7 +204,7 @@ def refuse_non_model(folder: Path) -> None:
 def _description(folder: Path) -> dict[str, Any]:
     try:
         meta = json.loads((folder / DESCRIPTION_FILE).read_bytes())
-    except (OSError, ValueError) as error:
+    except (OSError, ValueError, RecursionError) as error:
         raise InputError(f"{folder} is not a saved model: {error}") from error
     if not isinstance(meta, dict) or "format_version" not in meta:
         raise InputError(f"{folder} is not a saved model: {DESCRIPTION_FILE} has no format version")

@@ -13,6 +13,7 @@ from ids.flows.table import FlowTable
 from ids.method import method_named
 from ids.models import Model
 from ids.origin import origin_of
+from ids.positions import with_positions
 from sweeps.analysis.results import Results
 from sweeps.methods import report_of
 from sweeps.spec.options import options_from, refuse_unknown, setting_keys
@@ -28,7 +29,8 @@ _KINDS = {"contrastive": "anomal-e", "replay": "fn-gnn"}  # `train` takes a meth
 def read_flows(data: read.Data, sample: float = 1.0, **options: str) -> FlowTable:
     """From a file, folder, glob, URL or DataFrame."""
     refuse_unknown(options, setting_keys(ReadOptions))
-    return read.read_flows(data, ReadOptions(**options), sample=sample)
+    table = read.read_flows(data, ReadOptions(**options), sample=sample)
+    return with_positions(table, data, sampled=sample < 1)
 
 
 def train(
@@ -53,6 +55,9 @@ def train(
     config, reading = options_from(chosen.settings, values), options_from(ReadOptions, values)
     if config.sample < 1 and any(isinstance(each, FlowTable) for each in data):
         raise InputError("flows are sampled as they are read: give `sample` to read_flows")
+    for table in (each for each in data if isinstance(each, FlowTable)):
+        if late := sorted(dict(reading.given.items() - table.options.given.items())):
+            raise InputError(f"{table.name} has been read already: give `{late[0]}` to read_flows")
     tables = [
         each
         if isinstance(each, FlowTable)
@@ -65,7 +70,8 @@ def train(
     result = result.with_model()
     assert result.model is not None
     dataset = " then ".join(table.name for table in tables)
-    origin = origin_of(result, dataset, any(table.simulated for table in tables), asdict(reading))
+    simulated = any(table.simulated for table in tables)
+    origin = origin_of(result, dataset, simulated, asdict(tables[-1].options))
     return replace(Model.of(result.model), origin=origin)
 
 

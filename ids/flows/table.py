@@ -52,9 +52,11 @@ class Places:
     # [flows]: a text file's line or a Parquet file's or JSON array's record, from 1; a
     # DataFrame's position, from 0
     rows: np.ndarray
+    positions: np.ndarray | None = None  # [flows], on request: the row as pandas counts them
 
     def take(self, flows: np.ndarray) -> "Places":
-        return Places(self.files[flows], self.rows[flows])
+        positions = None if self.positions is None else self.positions[flows]
+        return Places(self.files[flows], self.rows[flows], positions)
 
     def describe(self, flow: int) -> str:
         return f"{self.files[flow]}, row {self.rows[flow]}"
@@ -67,6 +69,7 @@ class Reading:
     files: list[str] = field(default_factory=list)
     passed_over: list[str] = field(default_factory=list)  # files beside them, such as a README
     roles: dict[str, str] = field(default_factory=dict)  # source, label, …: its column
+    columns: dict[str, str] = field(default_factory=dict)  # feature: the file's name for it
     left_out: dict[str, str] = field(default_factory=dict)  # column: why it is no feature
     repairs: dict[str, dict[str, int]] = field(default_factory=dict)  # kind: cells by column
     rows_skipped: int = 0  # empty rows, comments, repeated headers and records of other kinds

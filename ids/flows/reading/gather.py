@@ -99,6 +99,7 @@ class Gatherer:
             simulated=SIMULATED in map(_lower_case, datasets),
             reading=Reading(
                 roles={role: plan.header[at] for role, at in plan.roles.items()},
+                columns={f: plan.header[at] for f, at in (plan.numbers | plan.words).items()},
                 left_out=left_out,
                 repairs={kind: dict(+cells) for kind, cells in self.repairs.items() if +cells},
                 rows_skipped=self.rows_skipped,
