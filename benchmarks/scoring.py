@@ -17,7 +17,7 @@ import pyarrow.csv
 from benchmarks.measuring import Cost, cost_of, in_fresh_process, parser_for
 from ids.flows.simulate import SHAPES, Traffic
 from sweeps import train
-from sweeps.scoring.commands import score
+from sweeps.scoring.score import score
 
 BARE = "pyarrow.csv.read_csv"
 MODELS: dict[str, dict[str, Any]] = {
@@ -34,13 +34,13 @@ def save_model(settings: dict[str, Any], network: Traffic, folder: Path) -> None
     train(replace(network, flows=100_000).frame(), epochs=20, **settings).save(folder)
 
 
-def measure(model: Path | None, path: Path, warm_up: Path) -> Cost:
+def measure(model: Path | None, path: Path, warm_up: Path, out: str, alerts: str | None) -> Cost:
     def run(data: Path) -> None:
         if model is None:
             pyarrow.csv.read_csv(data)
         else:
             with redirect_stdout(io.StringIO()):
-                score(model, str(data), warm_up.with_name("scores.csv"), [], [])
+                score(str(model), [str(data)], out, alerts)
 
     run(warm_up)
     return cost_of(run, path)
@@ -51,6 +51,8 @@ def main() -> None:
     parser.add_argument("--flows", type=int, default=5_000_000)
     parser.add_argument("--repeats", type=int, default=1, help="the fastest counts")
     parser.add_argument("--models", nargs="+", choices=MODELS, default=list(MODELS))
+    parser.add_argument("--format", default="csv", help="of the scores, such as parquet or csv.gz")
+    parser.add_argument("--alerts", action="store_true", help="also write alerts")
     arguments = parser.parse_args()
     network = replace(SHAPES["cse-cic-tenth"], flows=arguments.flows, seed=arguments.seed)
     with TemporaryDirectory() as name:
@@ -58,13 +60,16 @@ def main() -> None:
         path = in_fresh_process(network.write_csv, folder / "simulated.csv")
         warm_up = Traffic(flows=1000).write_csv(folder / "small.csv")
         print(f"{network.flows:,} simulated flows, {path.stat().st_size / 1e9:.2f} GB")
+        out = str(folder / f"scores.{arguments.format}")
+        alerts = str(folder / "alerts.jsonl") if arguments.alerts else None
         costs = {}
         for title in (BARE, *arguments.models):
             model = None if title == BARE else folder / "model"
             if model:
                 in_fresh_process(save_model, MODELS[title], network, model)
             cost = costs[title] = min(
-                in_fresh_process(measure, model, path, warm_up) for _ in range(arguments.repeats)
+                in_fresh_process(measure, model, path, warm_up, out, alerts)
+                for _ in range(arguments.repeats)
             )
             print(f"{title:<24}{cost} ({cost.seconds / costs[BARE].seconds:.1f}×)", flush=True)
 

@@ -73,7 +73,7 @@ class FeatureSpace:
 
     def extended(self, table: FlowTable, train: np.ndarray, seed: int) -> "FeatureSpace":
         """The space once this task begins. Only a ranked one grows, on columns it cannot read."""
-        if self.kind != "ranked" or self._encoder_for(table):
+        if self.kind != "ranked" or self.encoder_for(table):
             return self
         best = rank_features(table, train, seed)[: self.width]
         encoder = FeatureEncoder.fit(_only(table, best), train)
@@ -83,17 +83,17 @@ class FeatureSpace:
         """[rows or all flows, width]; a format with fewer features is padded with zeros."""
         table = shared_table(table) if self.kind == "quantities" else table
         # With no encoder that fits, the latest one says which columns are missing.
-        features = (self._encoder_for(table) or self.encoders[-1]).transform(table, rows)
+        features = (self.encoder_for(table) or self.encoders[-1]).transform(table, rows)
         missing = self.width - features.shape[1]
         return np.pad(features, ((0, 0), (0, missing))) if missing else features
 
     def names(self, table: FlowTable) -> list[str]:
         """The feature behind each column of `transform(table)`, padding aside."""
-        encoder = (self.kind == "ranked" and self._encoder_for(table)) or self.encoders[-1]
+        encoder = (self.kind == "ranked" and self.encoder_for(table)) or self.encoders[-1]
         widths = {name: lookup.outputs.shape[1] for name, lookup in encoder.lookups.items()}
         return [name for name in encoder.columns for _ in range(widths.get(name, 1))]
 
-    def _encoder_for(self, table: FlowTable) -> FeatureEncoder | None:
+    def encoder_for(self, table: FlowTable) -> FeatureEncoder | None:
         return next((e for e in self.encoders if set(e.columns) <= set(table.features)), None)
 
     def stored(self) -> Stored:

@@ -1,6 +1,5 @@
 """The commands that use a saved model."""
 
-from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -8,22 +7,41 @@ import typer
 from sweeps.cli.common import Data, Plugins, Set
 
 ModelFolder = Annotated[
-    Path, typer.Argument(metavar="MODEL", help="A sweep's best/, or what `fit` or `update` wrote.")
+    str, typer.Argument(metavar="MODEL", help="A sweep's best/, or what `fit` or `update` wrote.")
 ]
-NewModel = Annotated[Path, typer.Option(metavar="MODEL", help="The folder of the new model.")]
+NewModel = Annotated[str, typer.Option(metavar="MODEL", help="The folder of the new model.")]
 
 
 def score(
     model: ModelFolder,
-    data: Data,
-    out: Annotated[Path, typer.Option(metavar="FILE", help="CSV of `score` and `attack`.")],
+    data: Annotated[
+        list[str],
+        typer.Argument(
+            metavar="DATA...",
+            help="Flow files, folders or quoted globs, each scored as one graph. "
+            "`-` is standard input.",
+        ),
+    ],
+    out: Annotated[
+        str | None,
+        typer.Option(
+            metavar="FILE",
+            help="Every flow's score: .csv, .jsonl or .parquet. `-` is standard output.",
+        ),
+    ] = None,
+    alerts: Annotated[
+        str | None,
+        typer.Option(
+            metavar="FILE", help="Flagged flows, grouped by who, whom and when, as JSON lines."
+        ),
+    ] = None,
     settings: Set = None,
     plugins: Plugins = None,
 ) -> None:
     """Score every flow of DATA, with or without labels."""
-    from sweeps.scoring import commands
+    from sweeps.scoring.score import score
 
-    commands.score(model, data, out, settings or [], plugins or [])
+    score(model, data, out, alerts, settings or [], plugins or [])
 
 
 def fit(
@@ -37,15 +55,15 @@ def fit(
     plugins: Plugins = None,
 ) -> None:
     """Retrain a contrastive winner on flows without labels."""
-    from sweeps.scoring import commands
+    from sweeps.scoring import retraining
 
-    commands.fit(model, data, out, alert_rate, settings or [], plugins or [])
+    retraining.fit(model, data, out, alert_rate, settings or [], plugins or [])
 
 
 def update(
     model: ModelFolder, data: Data, out: NewModel, settings: Set = None, plugins: Plugins = None
 ) -> None:
     """Teach a replay model a new task, beside its buffer."""
-    from sweeps.scoring import commands
+    from sweeps.scoring import retraining
 
-    commands.update(model, data, out, settings or [], plugins or [])
+    retraining.update(model, data, out, settings or [], plugins or [])

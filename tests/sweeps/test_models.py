@@ -100,8 +100,9 @@ def test_score_follows_the_input_and_needs_neither_labels_nor_known_hosts(best, 
         said[name] = command("score", best, tmp_path / name, "--out", tmp_path / "scores.csv")
         scored[name] = pd.read_csv(tmp_path / "scores.csv")
 
-    assert list(scored["labelled"]) == ["score", "attack"]
-    np.testing.assert_allclose(scored["strangers"][::-1], scored["labelled"], rtol=1e-5)
+    assert list(scored["labelled"])[:2] == ["score", "attack"]
+    reversed_, labelled = (scored[name][["score", "attack"]] for name in ("strangers", "labelled"))
+    np.testing.assert_allclose(reversed_[::-1], labelled, rtol=1e-5)
     assert (
         f"ROC-AUC {roc_auc(scored['labelled'], sweeps.read_flows(flows)):.3f}" in said["labelled"]
     )

@@ -1,0 +1,75 @@
+"""`sweeps fit` and `update`: what they write, and what they say."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import pandas as pd
+
+from ids.errors import InputError
+from ids.flows.table import FlowTable
+from ids.models import Model
+from ids.storage import local_folder, refuse_non_model
+from ids.urls import clean_url
+from sweeps.console import reading_progress
+from sweeps.data.reading import reading_settings
+from sweeps.report.printing import print_lines, print_table
+from sweeps.scoring.loading import open_model
+from sweeps.scoring.outputs import refuse_unwritable
+from sweeps.scoring.summary import title
+
+
+def fit(
+    folder: str,
+    data: str,
+    out: str,
+    alert_rate: float,
+    settings: Sequence[str],
+    modules: Sequence[Path],
+) -> None:
+    _refuse_other_folder(local_folder(out), local_folder(folder))
+    model, table = _open(folder, data, settings, modules)
+    fitted = model.fit(table, alert_rate)
+    fitted.save(out)
+    found, flagged = fitted.origin["fit"], fitted.origin["fit"]["flagged"]
+    unread = ", whose labels were not read" if table.labels else ""
+    kept = (
+        f"Only the settings are carried over; labels of {found['configuration_from']} chose them."
+    )
+    if changed := ", ".join(f"{key}={value}" for key, value in found["changed"].items()):
+        kept += f" Those that need labels became: {changed}."
+    rate = f"The threshold flags {flagged:.2%} of these flows (asked: {alert_rate:.2%})."
+    if abs(flagged - alert_rate) > alert_rate / 4:
+        rate += " Flows with equal scores are flagged together."
+    print_lines(f"Trained afresh on {title(table)}{unread}.", kept, rate, f"Model: {out}")
+
+
+def update(
+    folder: str, data: str, out: str, settings: Sequence[str], modules: Sequence[Path]
+) -> None:
+    _refuse_other_folder(local_folder(out), local_folder(folder))
+    model, table = _open(folder, data, settings, modules)
+    updated = model.update(table)
+    updated.save(out)
+    found = updated.origin["update"]
+    tasks = pd.DataFrame([*found["old"], found["new"]])
+    print_table(f"Macro F1 before and after learning {title(table)}", tasks)
+    print_lines("")
+    if not found["old"]:
+        print_lines("The buffer was empty, so nothing shows what is kept of the old tasks.")
+    print_lines(f"The buffer now holds {found['buffer_flows']:,} flows.", f"Model: {out}")
+
+
+def _open(
+    folder: str, data: str, settings: Sequence[str], modules: Sequence[Path]
+) -> tuple[Model, FlowTable]:
+    options, model = reading_settings(settings), open_model(folder, modules)
+    with reading_progress(Path(clean_url(data)).name) as progress:
+        return model, model.read(data, progress, **options)
+
+
+def _refuse_other_folder(out: Path, model: Path) -> None:
+    own = model / "best" if (model / "best").is_dir() else model
+    if out.resolve().is_relative_to(own.resolve()):
+        raise InputError(f"{out} would overwrite the model that is read: choose another --out")
+    refuse_unwritable("--out", out)
+    refuse_non_model(out)
