@@ -103,7 +103,10 @@ class Results:
     @property
     def varying(self) -> list[str]:
         """The settings that differ among the candidates."""
-        return [key for key in varying_keys(self.study, self.spec) if key in self.setting_keys]
+        keys = [key for key in varying_keys(self.study, self.spec) if key in self.setting_keys]
+        # Another method has the study's own beside it, as its baseline.
+        methods = {trial.settings["method"] for trial in self.trials.values()}
+        return list(dict.fromkeys(["method", *keys])) if len(methods) > 1 else keys
 
     @property
     def unfinished(self) -> int:

@@ -13,7 +13,7 @@ from sweeps.sweep import run_sweep
 
 # study, its simulated files, and settings that keep it short
 _SWEEPS: tuple[tuple[str, dict[str, Traffic], dict[str, object]], ...] = (
-    ("augmentations", {"simulated": Traffic()}, {"seeds": 3, "epochs": 150}),
+    ("augmentations", {"simulated": Traffic()}, {"seeds": 3, "epochs": 150, "split": "random"}),
     (
         "buffer",
         {f"simulated-{n}": Traffic(4000, 400, 1200, 0.15, period=n) for n in (1, 2, 3)},

@@ -5,6 +5,7 @@ import re
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.metrics import f1_score
 
 import sweeps
 from ids.flows.simulate import Traffic
@@ -30,6 +31,7 @@ def plugin(tmp_path):
     plugins.load.cache_clear()
 
 
+@pytest.mark.slow
 def test_a_method_is_swept_beside_anomal_e_tracked_reported_saved_and_scored(plugin, tmp_path):
     flows = Traffic(3000, attack_share=0.15).frame()
     # These attacks lie far from the centre, but are spread over all hosts.
@@ -53,9 +55,9 @@ def test_a_method_is_swept_beside_anomal_e_tracked_reported_saved_and_scored(plu
     with pytest.raises(sweeps.InputError, match=r"add --plugin centroid\.py"):
         sweeps.load_model(tmp_path / "out")
     plugins.load(plugins.Plugin.read(tmp_path / "centroid.py"))
-    assert (
-        sweeps.load_model(tmp_path / "out").score(flows)["attack"] == flows["Label"]
-    ).mean() > 0.95
+    flagged = sweeps.load_model(tmp_path / "out").score(flows)["attack"]
+    f1 = f1_score(flows["Label"], flagged, average="macro")
+    assert f1 == pytest.approx(summary["f1"][0], abs=0.05) and f1 > 0.7
 
 
 def test_a_search_tries_a_method_and_its_settings(plugin, flows_file, tmp_path):

@@ -73,6 +73,7 @@ def _judged(subject: str, lead: float, margin: float | None, scores: str) -> str
 def _with_kinds(results: Results, dataset: str) -> pd.DataFrame:
     rows = results.rows_of(dataset)
     rows = rows[rows["trial"].isin(results.finished(dataset)["trial"]) & rows["f1_gain"].notna()]
+    rows = rows[rows["method"] == results.study.method]
     kinds = {f"{role} kind": rows[role].map(KIND_OF) for role in ("positive", "negative")}
     return rows.assign(**kinds).dropna(subset=list(kinds))
 

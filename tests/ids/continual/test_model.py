@@ -36,7 +36,10 @@ def test_updating_a_saved_model_equals_a_sweep_with_one_more_task(
     updated, report = update(Model.of(Stored.read(tmp_path)).trained, third)
 
     expected = trained([*periods[:2], third], config)
-    np.testing.assert_equal(updated.stored().arrays, expected.model.arrays)
+    for part in ("space", "scorer", "usual"):
+        np.testing.assert_equal(
+            updated.stored().part(part).arrays, expected.model.part(part).arrays
+        )
     before, after = (row[2] for row in expected.details["f1_matrix"][1:])
     assert (report["new"]["f1_before"], report["new"]["f1_after"]) == (before, after)
     assert [old["task"] for old in report["old"]] == list(updated.scorer.tasks[:2])

@@ -17,7 +17,7 @@ from ids.flows.table import Labels
 from ids.shared_cache import LocalCache
 from ids.training import train
 
-QUICK = ContrastiveConfig(epochs=15, width=16)
+QUICK = ContrastiveConfig(epochs=15, width=16, split="random")
 
 
 def prepare(table, config):
@@ -127,7 +127,7 @@ def test_the_trainers_import_nothing_of_the_system():
 
 
 def test_the_baseline_pair_detects_real_attacks(real_flows):
-    config = ContrastiveConfig()
+    config = ContrastiveConfig(split="random")
     results = train(
         prepare(read_flows(real_flows / "unsw-nb15-head.csv"), config), config, range(3)
     )

@@ -28,12 +28,14 @@ def test_every_flow_is_in_one_part(table, rule):
 
 def test_each_class_is_split_70_10_20(table):
     codes = table.labels.classes.codes
-    for rows, share in zip(thirds(table), (0.7, 0.1, 0.2), strict=True):
+    for rows, share in zip(thirds(table, split="random"), (0.7, 0.1, 0.2), strict=True):
         np.testing.assert_allclose(np.bincount(codes[rows]), share * np.bincount(codes), atol=1)
 
 
 def test_split_seed_fixes_the_split(table):
-    first, again, other = (list(thirds(table, split_seed=seed)[2]) for seed in (0, 0, 1))
+    first, again, other = (
+        list(thirds(table, split="random", split_seed=seed)[2]) for seed in (0, 0, 1)
+    )
     assert first == again != other
 
 
