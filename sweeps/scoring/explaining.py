@@ -73,11 +73,7 @@ def _descriptions(typical: FlowTable, encoder: FeatureEncoder, usual: Usual | No
         bounds = np.array([usual.benign_low, usual.benign_median, usual.benign_high])
     else:  # all training flows stand in: encoded, they have mean 0 and deviation 1
         bounds = np.outer([-_MIDDLE_90, 0, _MIDDLE_90], np.ones(encoder.width))
-    low, _, high = bounds[:, : encoder.width]
-    encoded = _unclipped(typical, encoder)
-    least = np.finfo(np.float32).eps if encoder.encoding == "paper" else _LEAST_RANGE
-    beyond = np.maximum(low - encoded, encoded - high) / np.maximum(high - low, least)
-
+    apart = _apartness(typical, encoder, bounds[:, : encoder.width])
     starts, start, columns = [], 0, []
     for name in encoder.columns:
         width = encoder.lookups[name].outputs.shape[1] if name in encoder.lookups else 1
@@ -86,15 +82,26 @@ def _descriptions(typical: FlowTable, encoder: FeatureEncoder, usual: Usual | No
         columns.append((shown, np.asarray(typical.features[name]), benign))
         starts.append(start)
         start += width
-    beyond = np.maximum.reduceat(beyond, starts, axis=1)
+    apart = np.maximum.reduceat(apart, starts, axis=1)
 
     def described(flow: int, furthest: np.ndarray) -> str:
-        apart = (columns[at] for at in furthest if beyond[flow, at] > 0)
-        found = {name: {"value": _plain(values[flow])} | benign for name, values, benign in apart}
+        listed = (columns[at] for at in furthest if apart[flow, at] > 0)
+        found = {name: {"value": _plain(values[flow])} | benign for name, values, benign in listed}
         return json.dumps(found, separators=(",", ":"))
 
-    furthest = np.argsort(-beyond, axis=1, kind="stable")[:, :_FEATURES_LISTED]
+    furthest = np.argsort(-apart, axis=1, kind="stable")[:, :_FEATURES_LISTED]
     return [described(flow, own) for flow, own in enumerate(furthest)]
+
+
+def _apartness(typical: FlowTable, encoder: FeatureEncoder, bounds: np.ndarray) -> np.ndarray:
+    """[flows, width]: positive for the features to list, and highest for the first."""
+    (low, median, high), encoded = bounds, _unclipped(typical, encoder)
+    least = np.finfo(np.float32).eps if encoder.encoding == "paper" else _LEAST_RANGE
+    beyond = np.maximum(low - encoded, encoded - high) / np.maximum(high - low, least)
+    # Where benign traffic is of many kinds, its range holds nearly everything.
+    reach = np.maximum(np.where(encoded < median, median - low, high - median), least)
+    past_halfway = np.abs(encoded - median) / reach - 0.5
+    return np.where((beyond > 0).any(axis=1, keepdims=True), beyond, past_halfway)
 
 
 def _unclipped(table: FlowTable, encoder: FeatureEncoder) -> np.ndarray:

@@ -27,7 +27,7 @@ def flows(source, destination, seconds, port=443, **features):
         "conn_state": np.where(np.arange(count) % 50 == 49, "REJ", "SF"),
         "duration": rng.uniform(1, 2, count),
         **{name: rng.integers(900, 1100, count) for name in ("orig_bytes", "resp_bytes")},
-        **{name: rng.integers(5, 9, count) for name in ("orig_pkts", "resp_pkts")},
+        **{name: rng.integers(5, 8, count) for name in ("orig_pkts", "resp_pkts")},
     }
     return frame.assign(**ordinary | features)
 
@@ -135,6 +135,13 @@ def test_an_alert_names_what_sets_it_apart_in_the_files_own_words_and_units(enco
     }
     assert next(iter(refused.items())) == ("conn_state", {"value": "rej", "benign": "sf"})
     assert plain == {}
+
+
+def test_an_alert_inside_the_benign_range_names_what_is_near_its_edge(model):
+    (alert,) = alerts_of(model, flows("a", "b", range(99), resp_bytes=925))
+    assert {name: found["value"] for name, found in alert["features"].items()} == {
+        "resp_bytes": 925
+    }
 
 
 def test_a_model_that_kept_no_benign_values_compares_with_its_training_flows(model):
