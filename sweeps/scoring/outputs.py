@@ -23,6 +23,7 @@ from ids.urls import BUCKET_SCHEMES, clean_message, clean_url, is_url, open_buck
 from sweeps.files import replacing
 from sweeps.scoring.file_formats import FileFormat, Write
 from sweeps.scoring.schemas import ALERTS, SCORES
+from sweeps.store.locations import lasting
 
 STANDARD = "-"  # input or output
 _LONGEST_LINE = 1 << 16
@@ -47,7 +48,8 @@ class Output:
             raise InputError(f"{option} names a file, and {name!r} is none: choose another")
         if is_url(location):
             return cls(name, form, _in_bucket(option, location), name)
-        path = Path(location).expanduser()
+        path = lasting(Path(location))
+        name = str(path)
         if path.is_fifo() or path.is_char_device():
             return cls(name, form, lambda: path.open("wb"))
         path = path.resolve()

@@ -16,6 +16,7 @@ from sweeps.report.printing import print_lines, print_table
 from sweeps.scoring.loading import open_model
 from sweeps.scoring.outputs import refuse_unwritable
 from sweeps.scoring.summary import title
+from sweeps.store.locations import lasting
 
 
 def fit(
@@ -26,10 +27,10 @@ def fit(
     settings: Sequence[str],
     modules: Sequence[Path],
 ) -> None:
-    _refuse_other_folder(local_folder(out), local_folder(folder))
+    new = _new_folder(out, folder)
     model, table = _open(folder, data, settings, modules)
     fitted = model.fit(table, alert_rate)
-    fitted.save(out)
+    fitted.save(new)
     found, flagged = fitted.origin["fit"], fitted.origin["fit"]["flagged"]
     unread = ", whose labels were not read" if table.labels else ""
     kept = (
@@ -40,23 +41,23 @@ def fit(
     rate = f"The threshold flags {flagged:.2%} of these flows (asked: {alert_rate:.2%})."
     if abs(flagged - alert_rate) > alert_rate / 4:
         rate += " Flows with equal scores are flagged together."
-    print_lines(f"Trained afresh on {title(table)}{unread}.", kept, rate, f"Model: {out}")
+    print_lines(f"Trained afresh on {title(table)}{unread}.", kept, rate, f"Model: {new}")
 
 
 def update(
     folder: str, data: str, out: str, settings: Sequence[str], modules: Sequence[Path]
 ) -> None:
-    _refuse_other_folder(local_folder(out), local_folder(folder))
+    new = _new_folder(out, folder)
     model, table = _open(folder, data, settings, modules)
     updated = model.update(table)
-    updated.save(out)
+    updated.save(new)
     found = updated.origin["update"]
     tasks = pd.DataFrame([*found["old"], found["new"]])
     print_table(f"Macro F1 before and after learning {title(table)}", tasks)
     print_lines("")
     if not found["old"]:
         print_lines("The buffer was empty, so nothing shows what is kept of the old tasks.")
-    print_lines(f"The buffer now holds {found['buffer_flows']:,} flows.", f"Model: {out}")
+    print_lines(f"The buffer now holds {found['buffer_flows']:,} flows.", f"Model: {new}")
 
 
 def _open(
@@ -67,9 +68,12 @@ def _open(
         return model, model.read(data, progress, **options)
 
 
-def _refuse_other_folder(out: Path, model: Path) -> None:
+def _new_folder(location: str, folder: str) -> Path:
+    """Refuses, before the work and not after it, one that holds anything but another model."""
+    out, model = lasting(local_folder(location)), local_folder(folder)
     own = model / "best" if (model / "best").is_dir() else model
     if out.resolve().is_relative_to(own.resolve()):
         raise InputError(f"{out} would overwrite the model that is read: choose another --out")
     refuse_unwritable("--out", out)
     refuse_non_model(out)
+    return out

@@ -69,8 +69,4 @@ def score_rows(
 
 
 def _texts(values: np.ndarray, codes: np.ndarray) -> pa.Array:
-    try:
-        texts = pa.array(values, pa.string())
-    except UnicodeError:  # a file's name need not be UTF-8
-        texts = pa.array([value.encode(errors="backslashreplace").decode() for value in values])
-    return texts.take(codes)
+    return pa.array(values, pa.string()).take(codes)

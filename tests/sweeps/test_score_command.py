@@ -280,6 +280,14 @@ def test_no_url_or_tilde_becomes_a_local_folder(model, log, tmp_path, monkeypatc
     assert (listed(), listed("home")) == (["conn.csv", "home"], ["s.csv"])
 
 
+def test_in_a_job_a_tilde_is_the_home_that_outlasts_it(model, log, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path / "temporary"))
+    monkeypatch.setenv("SWEEPS_REAL_HOME", str(tmp_path / "home"))
+    assert f"Scores: {tmp_path}/home/s.csv" in score(model, log, "--out", "~/s.csv").stdout
+    CliRunner().invoke(app, ["fit", str(model), str(log), "--out", "~/new"], catch_exceptions=False)
+    assert (listed(), listed("home")) == (["conn.csv", "home"], ["new", "s.csv"])
+
+
 @pytest.fixture
 def s3_url(monkeypatch):
     monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
