@@ -118,6 +118,14 @@ def test_trials_share_declared_gpus_and_get_more_when_memory_runs_out(reference,
     assert_same_results(head.path("/tmp/out"), reference.folder)
 
 
+def test_a_job_puts_results_for_its_home_in_the_users(cluster):
+    settings = ["pair=identity/perm-all-edges", "seeds=1", "epochs=2", "executor=in-process"]
+    sweep = ["python", "-m", "sweeps", "run", "augmentations", "~/checkout/flows.csv"]
+    sweep += ["--out", "~/results", *(f"--set={setting}" for setting in settings)]
+    cluster.head.run(*SUBMIT, "--", *sweep, cwd=cluster.checkout)
+    assert cluster.head.path("results/best/model.json").exists()
+
+
 def test_a_cluster_wants_its_token(cluster):
     ask = "import urllib.request as r; r.urlopen('http://127.0.0.1:8265/api/jobs/')"
     assert "401" in cluster.head.run("python", "-c", ask, status=1)
