@@ -88,11 +88,8 @@ class Model:
 
     def drift(self, data: Data | FlowTable) -> list[dict[str, Any]]:
         """What sets these flows apart from the traffic that the model knows; empty if nothing."""
-        self._require_parts(["detector"])
         table = self.read(data)
-        flows = self.trained.encode(table)
-        scores = self.trained.scorer.scores(flows).by_flow()
-        return [asdict(change) for change in self.trained.drift(table, flows, scores)]
+        return [asdict(change) for change in self.trained.drift(table, self.verdicts(table)[1])]
 
     def predict(self, model_input: Any, params: Any = None) -> pd.DataFrame:
         """`score`, as MLflow calls it. A client sends flows, and never the name of a file."""

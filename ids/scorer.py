@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ids.errors import Diverged, InputError
-from ids.evaluation.drift import Change, KnownTraffic
+from ids.evaluation.drift import Change, KnownTraffic, sampled
 from ids.evaluation.metrics import Scores
 from ids.evaluation.usual import Usual
 from ids.flows.encoded import Flows
@@ -93,10 +93,13 @@ class Trained:
         scores = self.scorer.scores(self.encode(table)).by_flow()
         return scores, scores > self.threshold
 
-    def drift(self, table: FlowTable, flows: Flows, scores: np.ndarray) -> list[Change]:
+    def drift(self, table: FlowTable, flagged: np.ndarray) -> list[Change]:
         """How the scored flows differ from the known traffic that is nearest to them."""
-        names = self.space.names(table)
-        each = (own.changes(flows.features, scores, self.threshold, names) for own in self.known)
+        if not len(table):
+            return []
+        rows, names = sampled(len(table)), self.space.names(table)
+        sample = self.space.transform(table.take(rows)), flagged[rows]
+        each = (known.changes(flagged, sample, names) for known in self.known)
         return min(each, key=lambda changes: sum(change.moved for change in changes), default=[])
 
     def stored(self) -> Stored:

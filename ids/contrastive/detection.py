@@ -1,6 +1,5 @@
 """From an encoder to a score for every flow."""
 
-import copy
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -51,8 +50,6 @@ def embedder(
         return View.of(graph.host_sums, graph.pairs, graph.pair_counts, dtype)
 
     view = flows.derived(("view", device, dtype), make_view)
-    if dtype != encoder.pair_bias.dtype:
-        encoder = copy.deepcopy(encoder).to(dtype)
     first, second = (half.float().cpu().numpy() for half in halves(encoder, view))
     if not max(np.abs(first).max(), np.abs(second).max()) < 1e15:  # squares must fit in float32
         raise Diverged("the embeddings overflow; try a lower lr")

@@ -24,6 +24,14 @@ _SMALL_FILES = {10: 100, 30: 30, 100: 10, 300: 4, 1000: 2, 3000: 1}  # flows: ho
 _DEVIATIONS = 3  # that chance is allowed, in a file of few flows
 
 
+Sample = tuple[np.ndarray, np.ndarray]  # some flows' encoded features, and which are flagged
+
+
+def sampled(flows: int) -> np.ndarray:
+    """The rows that stand for a file of so many flows."""
+    return np.sort(np.random.default_rng(0).choice(flows, min(flows, _MOST_FLOWS), False))
+
+
 @dataclass(frozen=True)
 class Change:
     kind: str  # `alerts` or `feature`
@@ -54,7 +62,7 @@ class KnownTraffic:
         whole = []
         small: list[tuple[np.ndarray, np.ndarray]] = []
         for flows, rows in periods:
-            some = rng.permutation(rows)[:_MOST_FLOWS]
+            some = rows[sampled(len(rows))]
             whole.append((flows.features[some], score(flows).by_flow()[some]))
             small += _small_files(flows, rows, score, rng)
         # On both sides of each quantile, so that a value which many flows share has its own bin.
@@ -81,15 +89,12 @@ class KnownTraffic:
         least[:1], greatest[:1] = self.least[:1], self.greatest[:1]
         return replace(self, alerts=np.array([0.0, 1.0]), least=least, greatest=greatest)
 
-    def changes(
-        self, features: np.ndarray, scores: np.ndarray, threshold: float, names: Sequence[str]
-    ) -> list[Change]:
-        """The alerts first, then what moved most. `names` are those of the features."""
-        found = self._alerts(float(np.mean(scores > threshold)), len(scores))
+    def changes(self, alerts: np.ndarray, sample: Sample, names: Sequence[str]) -> list[Change]:
+        """The share of `alerts` first, then what moved most. `names` are those of the features."""
+        found = self._alerts(float(alerts.mean()), len(alerts))
         if not self.cuts.size:
             return found
-        rows = np.random.default_rng(0).choice(len(scores), min(len(scores), _MOST_FLOWS), False)
-        counts = _counts(features[rows], scores[rows] > threshold, self.cuts)
+        counts = _counts(*sample, self.cuts)
         flows = np.maximum(counts.sum(axis=-1), 1)
         shares = counts / flows[..., None]
         excess, lack = (shares - self.greatest).clip(0), (self.least - shares).clip(0)

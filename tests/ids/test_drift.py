@@ -44,8 +44,8 @@ def test_the_feature_that_moved_is_named(model):
 )
 def test_alerts_that_rise_or_fall_beyond_chance_are_noticed(usual, share, flows, direction):
     traffic = KnownTraffic(np.full(2, usual), *np.empty((3, 0, 0)))
-    scores = (np.arange(flows) < share * flows).astype(float)
-    found = [change.direction for change in traffic.changes(np.empty((flows, 0)), scores, 0.5, [])]
+    alerts = np.arange(flows) < share * flows
+    found = [change.direction for change in traffic.changes(alerts, None, [])]
     assert found == ([direction] if direction else [])
 
 

@@ -44,10 +44,10 @@ def backward(encoder: EGraphSAGE, passes: list[Pass], d_sums: Iterable[Tensor]) 
 
 @torch.no_grad()
 def halves(encoder: EGraphSAGE, view: View) -> tuple[Tensor, Tensor]:
-    """Two [hosts, 2 · width] tables such that z_uv = first[u] + second[v]."""
+    """Two [hosts, 2 · width] tables such that z_uv = first[u] + second[v], in the view's type."""
     h = torch.cat(list(forward(encoder, view)[-1].h))
-    of_source, of_destination = encoder.pair_weight.T.contiguous().chunk(2)
-    return matmul(h, of_source), matmul(h, of_destination, encoder.pair_bias)
+    of_source, of_destination = encoder.pair_weight.T.to(h.dtype).contiguous().chunk(2)
+    return matmul(h, of_source), matmul(h, of_destination, encoder.pair_bias.to(h.dtype))
 
 
 def _forward(layer: Any, view: View, below: Pass | None) -> Pass:
@@ -60,6 +60,8 @@ def _forward(layer: Any, view: View, below: Pass | None) -> Pass:
         neighbours = blocks(averaging.times(torch.cat(list(below.h), -2)))
         inputs = [torch.cat(parts, -1) for parts in zip(below.h, neighbours, inputs, strict=True)]
         weight = torch.cat([layer.node_weight, weight], -2)
+    if weight.dtype != view.means.dtype:
+        weight, bias = weight.to(view.means), bias.to(view.means)
     return Pass(inputs, [matmul(block, weight, bias).relu_() for block in inputs], averaging)
 
 
