@@ -112,8 +112,7 @@ class Model:
             or self.origin.get("dataset"),
             "changed": {k: v for k, v in asdict(trained.config).items() if v != getattr(old, k)},
         }
-        origin = origin_after(self.origin, table.name, table.simulated, fit=fitted)
-        return Model(trained, origin | {"reading": asdict(table.options)})
+        return Model(trained, origin_after(self.origin, table, fit=fitted))
 
     def update(self, data: Data | FlowTable) -> "Model":
         """After learning `data` beside the buffer. `origin["update"]` says what was kept."""
@@ -125,8 +124,10 @@ class Model:
             raise InputError(f"training diverged: {error}") from error
         simulated = table.simulated or self.origin.get("simulated", False)
         dataset = " then ".join(report["tasks"])
-        origin = origin_after(self.origin, dataset, simulated, update=report)
-        return Model(trained, origin | {"reading": asdict(table.options)})
+        origin = origin_after(
+            self.origin, table, dataset=dataset, simulated=simulated, update=report
+        )
+        return Model(trained, origin)
 
     def _require_parts(self, keys: Iterable[str]) -> None:
         config = self.trained.config

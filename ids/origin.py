@@ -1,23 +1,27 @@
 """A model's `origin`: what it was trained on, how that was read, and what it scored there."""
 
+from dataclasses import asdict
 from typing import Any
 
+from ids.flows.table import FlowTable
 from ids.results import Result
 
 Origin = dict[str, Any]
 
-_OUTLIVES_TRAINING = ("seed", "reading", "plugins")
+_OUTLIVES_TRAINING = ("seed", "plugins")
 
 
 def origin_of(
-    result: Result, dataset: str, simulated: bool, reading: dict[str, str], **sweep: Any
+    result: Result, dataset: str, simulated: bool, reading: dict[str, str], form: str, **sweep: Any
 ) -> Origin:
-    """Of a trial's model. `sweep` is what only a sweep knows, such as its study."""
+    """Of a trial's model. `form` is its flows' format, and `sweep` what only a sweep knows."""
     scored = {"seed": result.seed, "metrics": result.metrics, "details": result.details}
-    return {"dataset": dataset, "simulated": simulated, "reading": reading, **sweep, **scored}
+    data = {"dataset": dataset, "simulated": simulated, "format": form, "reading": reading}
+    return data | sweep | scored
 
 
-def origin_after(old: Origin, dataset: str, simulated: bool, **step: Any) -> Origin:
-    """Of a model made from another. The old metrics are left behind: they are not this one's."""
+def origin_after(old: Origin, table: FlowTable, **step: Any) -> Origin:
+    """Of one made from another on `table`. The old metrics are not its own, and are left out."""
     kept = {key: value for key, value in old.items() if key in _OUTLIVES_TRAINING}
-    return {"dataset": dataset, "simulated": simulated, **kept, **step}
+    data = {"dataset": table.name, "simulated": table.simulated, "format": table.format}
+    return data | {"reading": asdict(table.options)} | kept | step

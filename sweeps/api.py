@@ -71,7 +71,7 @@ def train(
     assert result.model is not None
     dataset = " then ".join(table.name for table in tables)
     simulated = any(table.simulated for table in tables)
-    origin = origin_of(result, dataset, simulated, asdict(tables[-1].options))
+    origin = origin_of(result, dataset, simulated, asdict(tables[-1].options), tables[-1].format)
     return replace(Model.of(result.model), origin=origin)
 
 

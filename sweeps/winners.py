@@ -67,12 +67,13 @@ class Winners:
             if again:
                 self.lost.append(f"{trial.dataset}: {result.failure}")
             return
-        resolved = self._planner.resolved
+        resolved, profiles = self._planner.resolved, self._folder.profiles()[trial.dataset]
         origin = origin_of(
             result,
             trial.dataset,
-            any(profile["simulated"] for profile in self._folder.profiles()[trial.dataset]),
+            any(profile["simulated"] for profile in profiles),
             asdict(resolved.reading),
+            profiles[-1]["format"],
             study=resolved.study.name,
             trial=trial.key,
             plugins=[plugin.name for plugin in resolved.plugins],

@@ -35,13 +35,17 @@ def score(
             metavar="FILE", help="Flagged flows, grouped by who, whom and when, as JSON lines."
         ),
     ] = None,
+    drift: Annotated[
+        str | None,
+        typer.Option(metavar="FILE", help="What moved in each DATA, as JSON lines."),
+    ] = None,
     settings: Set = None,
     plugins: Plugins = None,
 ) -> None:
     """Score every flow of DATA, with or without labels."""
     from sweeps.scoring.score import score
 
-    score(model, data, out, alerts, settings or [], plugins or [])
+    score(model, data, out, alerts, settings or [], plugins or [], drift)
 
 
 def fit(

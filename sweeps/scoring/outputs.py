@@ -22,7 +22,7 @@ from ids.storage import DESCRIPTION_FILE
 from ids.urls import BUCKET_SCHEMES, clean_message, clean_url, is_url, open_bucket
 from sweeps.files import replacing
 from sweeps.scoring.file_formats import FileFormat, Write
-from sweeps.scoring.schemas import ALERTS, SCORES
+from sweeps.scoring.schemas import ALERTS, DRIFT, SCORES
 from sweeps.store.locations import lasting
 
 STANDARD = "-"  # input or output
@@ -67,7 +67,7 @@ def refuse_clashes(outputs: Sequence[Output], data: Sequence[str]) -> None:
     """An empty log could pass for an earlier output, so the names are compared too."""
     places = {output.place for output in outputs if output.place}
     if len(places) < sum(bool(output.place) for output in outputs):
-        raise InputError(f"--out and --alerts both name {outputs[0].name}: choose another for one")
+        raise InputError("two outputs name the same file: choose another for one")
     inputs = {file for each in data for file in _files_of(each)}
     for output in outputs:
         if output.place in inputs:
@@ -158,7 +158,7 @@ def _are_own(columns: list[str]) -> bool:
     """With a column of someone's notes they are not."""
     return not columns or any(
         columns[:2] == schema.names[:2] and set(columns) <= set(schema.names)
-        for schema in (SCORES, ALERTS)
+        for schema in (SCORES, ALERTS, DRIFT)
     )
 
 

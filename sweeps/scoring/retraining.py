@@ -41,7 +41,10 @@ def fit(
     rate = f"The threshold flags {flagged:.2%} of these flows (asked: {alert_rate:.2%})."
     if abs(flagged - alert_rate) > alert_rate / 4:
         rate += " Flows with equal scores are flagged together."
-    print_lines(f"Trained afresh on {title(table)}{unread}.", kept, rate, f"Model: {new}")
+    given_up = _alerts_given_up(model, table, flagged)
+    print_lines(
+        f"Trained afresh on {title(table)}{unread}.", kept, rate, *given_up, f"Model: {new}"
+    )
 
 
 def update(
@@ -58,6 +61,20 @@ def update(
     if not found["old"]:
         print_lines("The buffer was empty, so nothing shows what is kept of the old tasks.")
     print_lines(f"The buffer now holds {found['buffer_flows']:,} flows.", f"Model: {new}")
+
+
+def _alerts_given_up(old: Model, table: FlowTable, flagged: float) -> list[str]:
+    """Without labels nobody can tell whether they were false alarms or attacks."""
+    try:
+        before = old.verdicts(table)[1].mean()
+    except InputError:  # it cannot read another network's columns
+        return []
+    if before <= 2 * flagged:
+        return []
+    return [
+        f"The old model flags {before:.1%} of them. If those are attacks, the new one misses most: "
+        "keep the old one until you know, or give an --alert-rate above the share of attacks."
+    ]
 
 
 def _open(

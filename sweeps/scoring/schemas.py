@@ -1,4 +1,4 @@
-"""The columns of scores and of alerts. They are the same for every input, an empty log too."""
+"""The columns of scores, alerts and drift. They are the same for any input, an empty log too."""
 
 import numpy as np
 import pyarrow as pa
@@ -39,6 +39,15 @@ ALERTS = pa.schema(
         "file": pa.string(),
         "row": pa.int64(),
         "flow_id": pa.string(),
+    }
+)
+DRIFT = pa.schema(
+    {
+        "file": pa.string(),
+        "drift": pa.bool_(),
+        "flows": pa.int64(),
+        "flagged": pa.int64(),
+        "changes": pa.json_(),
     }
 )
 

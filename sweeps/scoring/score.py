@@ -15,9 +15,10 @@ from ids.urls import clean_url
 from sweeps.console import reading_progress
 from sweeps.data.reading import reading_settings
 from sweeps.scoring.alerts import Alerts
+from sweeps.scoring.drift import drift_row
 from sweeps.scoring.loading import open_model
 from sweeps.scoring.outputs import STANDARD, Output, is_stream, refuse_clashes
-from sweeps.scoring.schemas import ALERTS, SCORES, score_rows
+from sweeps.scoring.schemas import ALERTS, DRIFT, SCORES, score_rows
 from sweeps.scoring.summary import Summary
 
 _FLOWS_AT_ONCE = 1 << 20
@@ -30,13 +31,15 @@ def score(
     alerts: str | None = None,
     settings: Sequence[str] = (),
     modules: Sequence[Path] = (),
+    drift: str | None = None,
 ) -> None:
     if data.count(STANDARD) > 1:
         raise InputError("standard input can be read only once: give `-` once")
     options = reading_settings(settings)
     scores_to = None if out is None else Output.checked("--out", out, "csv")
     alerts_to = None if alerts is None else Output.checked("--alerts", alerts, "jsonl")
-    outputs = [output for output in (scores_to, alerts_to) if output]
+    drift_to = None if drift is None else Output.checked("--drift", drift, "jsonl")
+    outputs = [output for output in (scores_to, alerts_to, drift_to) if output]
     refuse_clashes(outputs, data)
     piped = any(output.place == STANDARD for output in outputs)
     with redirect_stdout(sys.stderr) if piped else nullcontext():  # a plug-in may print too
@@ -44,10 +47,14 @@ def score(
         summary, found = Summary(model), Alerts(model.trained)
         with ExitStack() as stack:
             write = stack.enter_context(scores_to.writer(SCORES)) if scores_to else None
+            write_drift = stack.enter_context(drift_to.writer(DRIFT)) if drift_to else None
             for each in data:
-                table = _read(model, each, options, identifiers=bool(outputs))
+                table = _read(model, each, options, identifiers=bool(scores_to or alerts_to))
                 scores, flagged = model.verdicts(table)
-                summary.add(table, scores, flagged)
+                changes = model.trained.drift(table, flagged)
+                summary.add(table, scores, flagged, changes)
+                if write_drift:
+                    write_drift(drift_row(table, clean_url(each), changes, flagged))
                 if write:
                     for start in range(0, len(table), _FLOWS_AT_ONCE):
                         flows = slice(start, start + _FLOWS_AT_ONCE)

@@ -4,10 +4,12 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from ids.evaluation.drift import Change
 from ids.evaluation.metrics import Scores
 from ids.flows.table import FlowTable, Hosts, Labels
 from ids.models import Model
 from sweeps.report.printing import print_lines, print_table
+from sweeps.scoring.drift import notice
 from sweeps.scoring.outputs import Output
 
 _HOSTS_LISTED = 10
@@ -22,13 +24,15 @@ class Summary:
         self._model = model
         self._sources: list[pd.DataFrame] = []
 
-    def add(self, table: FlowTable, scores: np.ndarray, flagged: np.ndarray) -> None:
+    def add(
+        self, table: FlowTable, scores: np.ndarray, flagged: np.ndarray, changes: list[Change]
+    ) -> None:
         """Prints all that is said of one scored file."""
         if not len(table):
             print_lines(f"{title(table)}: no flows.")
             return
         share = f"{flagged.sum():,} of {len(table):,} flows flagged ({flagged.mean():.1%})"
-        print_lines(f"{title(table)}: {share}.")
+        print_lines(f"{title(table)}: {share}.", *notice(changes, flagged))
         if table.labels and table.labels.known.any():
             print_lines(_against_labels(scores, self._model.trained.threshold, table.labels))
         if table.hosts:
@@ -45,7 +49,7 @@ class Summary:
         if alerts_to:
             print_lines(f"Alerts: {alerts_to.name} ({len(alerts):,})")
         if not scores_to and not alerts_to:
-            print_lines("Nothing was written: add --out FILE for scores, or --alerts FILE.")
+            print_lines("Add --out FILE to write the scores, or --alerts FILE for alerts.")
 
 
 def _by_source(hosts: Hosts, scores: np.ndarray, flagged: np.ndarray) -> pd.DataFrame:

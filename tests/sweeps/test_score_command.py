@@ -213,7 +213,7 @@ def test_an_empty_log_gives_empty_outputs(model, log, tmp_path, text):
 
 
 def test_without_an_output_it_only_reports(model, log):
-    assert "Nothing was written" in score(model, log).stdout
+    assert "Add --out FILE" in score(model, log).stdout
     assert listed() == ["conn.csv"]
 
 
@@ -251,7 +251,7 @@ def test_nothing_else_is_replaced(model, log, tmp_path):
             with pytest.raises(InputError, match="choose another"):
                 score(model, "logs", option, name)
     for both in ("same.csv", "-"):
-        with pytest.raises(InputError, match="both name"):
+        with pytest.raises(InputError, match="name the same file"):
             score(model, log, "--out", both, "--alerts", both)
     with pytest.raises(InputError, match="only once"):
         score(model, "-", "-")
