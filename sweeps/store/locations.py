@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from ids.errors import InputError
+from ids.errors import InputError, NoSuchFile
 from sweeps.files import in_real_home
 
 
@@ -37,8 +37,8 @@ def how_to_fetch(folder: Path) -> str:
 def explaining_missing_files() -> Iterator[None]:
     try:
         yield
-    except InputError as error:
-        if in_job() and "working_dir_files" in str(error) and "no such file" in str(error):
+    except NoSuchFile as error:
+        if in_job() and "working_dir_files" in str(error):
             raise InputError(
                 f"{error}. A job's upload leaves out what git ignores: name a path on the head "
                 "node, or on s3://"

@@ -178,7 +178,7 @@ def test_test_labels_change_no_weight_threshold_or_winner(
 ):
     table = read_flows(flows_file)
     split = split_flows(table, ContrastiveConfig())
-    monkeypatch.setattr(dataset, "split_flows", lambda *_: split)
+    monkeypatch.setattr(dataset, "split_flows", lambda *_, **__: split)
 
     def sweep_with_shuffled_labels(name, rows):
         order = np.arange(len(table))
