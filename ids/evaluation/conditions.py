@@ -18,7 +18,7 @@ from ids.flows.table import Labels
 
 WINDOW_FLOWS = 100
 _MOST_FLOWS = 6000  # of a condition, which bounds its cost; the first takes all
-_FEWEST_FLOWS = 20  # of one label, below which one flow would move a rate by several points
+_FEWEST_FLOWS = 20  # below which one flow would move a rate by several points
 _THINNING, _THINNED_FILES = 10, 3
 _KINDS, _MIXES, _MIX_DEVIATION = 8, 3, 1.5
 
@@ -31,7 +31,7 @@ class Conditions:
 
     names: tuple[str, ...]
     flows: Flows
-    # [flows]: 2 · its condition, plus 1 for an attack; beyond all those if it is not counted
+    # [flows]: 2 · its condition, plus 1 for an attack; beyond all those if it has no label
     tally: np.ndarray
 
     @classmethod
@@ -46,18 +46,14 @@ class Conditions:
         """Made of the rows `in_order` (of time, if known) alone. No other label is read."""
         made = dict(_files(flows.features, labels, in_order, of_new_host, rng))
         known = labels.known
-        fewest = [min(_FEWEST_FLOWS, own[in_order].sum()) for own in (labels.benign, labels.attack)]
         names: list[str] = []
         files: Files = []
         tallies = []
         for name, own in made.items():
             rows = np.concatenate(own)
-            tally = np.where(known[rows], labels.attack[rows], -1)
-            for label in (0, 1):
-                if len(np.unique(rows[tally == label])) < fewest[label]:
-                    tally[tally == label] = -1
-            if (tally >= 0).any():
-                tallies.append(np.where(tally >= 0, tally + 2 * len(names), 2 * len(made)))
+            if known[rows].any():
+                tally = labels.attack[rows] + 2 * len(names)
+                tallies.append(np.where(known[rows], tally, 2 * len(made)))
                 names.append(name)
                 files += own
         tally = np.minimum(np.concatenate(tallies), 2 * len(names)).astype(np.int8)
@@ -147,7 +143,12 @@ def _files(
     def some(rows: np.ndarray, most: int = _MOST_FLOWS) -> np.ndarray:
         return rng.permutation(rows)[:most]
 
-    attack = labels.attack
+    def with_both_labels(order: np.ndarray, most: int, holds: list[np.ndarray]) -> np.ndarray:
+        """The first `most`. Without its rare label, a condition would flatter any model."""
+        lacking = [order[own[order]][:1] for own in holds if not own[order[:most]].any()]
+        return np.concatenate([order[:most], *lacking])
+
+    attack, by_label = labels.attack, [labels.attack, labels.benign]
     attacks, others = rows[attack[rows]], rows[~attack[rows]]
     yield "as held out", [rows]
     yield "benign flows alone", [some(rows[labels.benign[rows]])]
@@ -163,10 +164,11 @@ def _files(
                     for part in parts
                 ],
             )
-    sample = some(rows)
+    sample = with_both_labels(rng.permutation(rows), _MOST_FLOWS, by_label)
     yield from _mixes(features, [sample[attack[sample]], sample[~attack[sample]]], rng)
     windows = np.array_split(rows, ceil(len(rows) / WINDOW_FLOWS))
-    chosen = rng.permutation(len(windows))[: _MOST_FLOWS // WINDOW_FLOWS]
+    holds = [np.array([own[window].any() for window in windows]) for own in by_label]
+    chosen = with_both_labels(rng.permutation(len(windows)), _MOST_FLOWS // WINDOW_FLOWS, holds)
     yield "short windows", [windows[index] for index in chosen]
     new = rows[of_new_host[rows]]
     if np.count_nonzero(~attack[new]) >= _FEWEST_FLOWS:

@@ -119,3 +119,14 @@ def test_unlabelled_flows_are_not_taken_for_benign(table, settings):
     flagged = model.score(table)["attack"].to_numpy()
     assert flagged[hidden].mean() > 0.5
     assert model.origin["metrics"]["fpr"] < 0.1
+
+
+@pytest.mark.parametrize(("flows", "attacks"), [(2000, 100), (100_000, 10)])
+def test_flagging_nothing_is_poor_however_few_the_attacks(flows, attacks):
+    table = read_flows(Traffic(flows).frame())
+    attack = np.arange(len(table)) % (len(table) // attacks) == 0
+    labels = Labels(attack, pd.Categorical(np.where(attack, "scan", "benign")))
+    conditions = prepare([replace(table, labels=labels)], QUICK).held_out.test_conditions
+    measured = conditions.measured(Scores(np.zeros((1, len(conditions.flows)))), 1.0)
+    flattering = {name for name, own in measured.items() if own["f1"] > 0.5}
+    assert flattering <= {"benign flows alone", "new hosts"}
