@@ -67,9 +67,9 @@ def describe(spec: Spec, out: Path | str | None, address: str | None) -> list[st
             f"The search picks up to {unpicked:,} more trials, then confirms its finalists"
         )
 
-    cards = f" and {share.gpu:g} of a GPU" * bool(share.gpu)
+    gpu_share = f" and {share.gpu:g} of a GPU" * bool(share.gpu)
     found = f"{hardware.cpus:,} cores and {hardware.gpus:,} GPUs"
-    lines.append(f"Resources: {slots:,} trials at a time, each on a core{cards}, of {found}")
+    lines.append(f"Resources: {slots:,} trials at a time, each on a core{gpu_share}, of {found}")
     memory = (
         f"Memory: {_readable(needs.worker)} a trial, and {_readable(needs.shared)} of data a node"
     )

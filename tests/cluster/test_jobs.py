@@ -100,8 +100,8 @@ def test_a_job_survives_a_stop_a_lost_node_and_mlflow_down(reference, cluster, g
 
 def test_trials_share_declared_gpus_and_get_more_when_memory_runs_out(reference, cluster, gate):
     head = cluster.head
-    worker = cluster.join("cards", "--num-cpus=3", "--num-gpus=1")
-    (gate.folder / "small-cards").touch()
+    worker = cluster.join("gpus", "--num-cpus=3", "--num-gpus=1")
+    (gate.folder / "small-gpus").touch()
     options = ["--address", f"{head.address}:6379", "--set", "gpu_share=0.5", "--out", "/tmp/out"]
     sweep = head.start(*SWEEP, *options, cwd=cluster.checkout)
     wait_until(lambda: len(gate.held) == 2, "two trials share the GPU", sweep)
@@ -109,7 +109,7 @@ def test_trials_share_declared_gpus_and_get_more_when_memory_runs_out(reference,
     sweep.wait()
     worker.power_off()
 
-    assert {(start["host"], start["cards"]) for start in gate.starts} == {("cards", "0")}
+    assert {(start["host"], start["gpus"]) for start in gate.starts} == {("gpus", "0")}
     whole_card = [start for start in gate.starts if start["gpu"] != 0.5]
     assert {(s["settings"]["positive"], s["seed"], s["gpu"]) for s in whole_card} == {
         ("drop-nodes", 1, 1),

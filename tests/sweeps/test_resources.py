@@ -44,11 +44,11 @@ def test_local_workers_are_as_many_as_memory_allows():
     assert Hardware.local(SweepOptions(), Needs(2**50, 0, 0)).cpus == 1
 
 
-def cluster(options, cards, *nodes):
+def cluster(options, gpus, *nodes):
     listed = [{"NodeID": "id", "Alive": True, "Resources": node} for node in nodes]
     with (
         patch("ray.nodes", return_value=listed),
-        patch.object(resources, "_probe_gpus", lambda asked: cards[: len(asked)]),
+        patch.object(resources, "_probe_gpus", lambda asked: gpus[: len(asked)]),
     ):
         return Hardware.of_cluster(options, SMALL)
 

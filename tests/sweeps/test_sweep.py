@@ -195,13 +195,13 @@ def test_test_labels_change_no_weight_threshold_or_winner(
             for key in candidates["trial"]
         ]
         choices = candidates["name"].tolist(), thresholds, model.meta["origin"]["seed"]
-        return choices, model.arrays, candidates["f1"].mean()
+        return choices, model.arrays, candidates["roc_auc"].mean()
 
-    choices, arrays, f1 = sweep_with_shuffled_labels("true", split.held_out[:0])
+    choices, arrays, roc_auc = sweep_with_shuffled_labels("true", split.held_out[:0])
     shuffled = sweep_with_shuffled_labels("test", split.held_out[split.test])
     assert shuffled[0] == choices
     np.testing.assert_equal(shuffled[1], arrays)
-    assert shuffled[2] < f1
+    assert shuffled[2] < roc_auc
     # The same check does notice labels that are read.
     assert sweep_with_shuffled_labels("validation", split.held_out[split.validation])[0] != choices
 
