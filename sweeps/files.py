@@ -47,7 +47,7 @@ def in_real_home(path: Path) -> Path:
 
 def write_text(path: Path, text: str) -> None:
     with replacing(path) as scratch:
-        scratch.write_text(text, encoding="utf-8")
+        scratch.write_text(text, encoding="utf-8", errors="backslashreplace")  # odd file names
 
 
 def write_csv(path: Path, table: pd.DataFrame) -> None:

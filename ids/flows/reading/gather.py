@@ -20,6 +20,7 @@ from ids.flows.reading.plan import IDENTIFIERS, MISSING, UNKNOWN_COLUMN, Plan
 from ids.flows.reading.times import restore_afternoons
 from ids.flows.simulate import SIMULATED
 from ids.flows.table import Column, FlowTable, Hosts, Labels, Places, Reading
+from ids.flows.text import encodable
 from ids.seeding import derive_seed
 
 UNSET = "-"  # a missing word is a value of its own: a flow with no service, say
@@ -73,7 +74,8 @@ class Gatherer:
         self._require_flows(name)
         files = narrowed(np.arange(len(self.by_file)), len(self.by_file))
         files = np.repeat(files, [*self.by_file.values()])
-        self.places = Places(Coded([*self.by_file], files).categorical(), self.rows.finished())
+        names = [*map(encodable, self.by_file)]
+        self.places = Places(Coded(names, files).categorical(), self.rows.finished())
         roles = {role: words.finished() for role, words in self.roles.items()}
         labels = self._labels(roles, options, learnt)
         datasets = roles.pop("dataset").values if "dataset" in roles else []

@@ -19,7 +19,7 @@ import pyarrow as pa
 
 from ids.errors import InputError, NoSuchFile
 from ids.flows.reading import limits
-from ids.flows.text import printable
+from ids.flows.text import encodable, printable
 from ids.urls import BUCKET_SCHEMES, clean_url, is_url, open_bucket
 
 _ENDINGS = re.compile(
@@ -93,7 +93,8 @@ def locate(data: str | Path | IO[bytes]) -> Source:
             Part(name, system.size(file) or 0, partial(system.open, file, "rb"))
             for name, file in zip(names, found, strict=True)
         ]
-    return Source(_short_name(clean_url(path), literal=found == [path]), files, passed_over)
+    name = _short_name(clean_url(path), literal=found == [path])
+    return Source(encodable(name), files, passed_over)
 
 
 def _file_system(location: str) -> tuple[Any, str]:

@@ -186,3 +186,8 @@ def test_no_credential_reaches_a_message(bucket, key):
         with pytest.raises(InputError, match=key) as caught:
             read_flows(url)
         assert "dummy" not in "".join(traceback.format_exception(caught.value))
+
+
+def test_a_file_name_need_not_be_utf_8(frame, tmp_path):
+    table = read_flows(save(frame, tmp_path / "caf\udce9.csv"))
+    assert (table.name, len(table)) == ("caf\\udce9", len(frame))
