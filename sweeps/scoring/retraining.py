@@ -73,7 +73,7 @@ def _alerts_given_up(old: Model, table: FlowTable, flagged: float) -> list[str]:
         return []
     return [
         f"The old model flags {before:.1%} of them. If those are attacks, the new one misses most: "
-        "keep the old one until you know, or give an --alert-rate above the share of attacks."
+        "keep the old one until you know, or label some of the flows and sweep again."
     ]
 
 

@@ -32,7 +32,7 @@ def against_controls(results: Results, dataset: str) -> list[str]:
     controls = results.controls_of(winner["trial"])
     if winner["sees"] == "flow":
         lines.append("The winner uses no encoder.")
-        for f1 in candidates.loc[candidates["sees"] != "flow", "f1"][:1]:
+        for f1 in candidates.loc[candidates["sees"].isin(["hosts", "both"]), "f1"][:1]:
             lines.append(f"The best candidate with an encoder scores {f1:.3f}.")
     for control, (subject, other) in _WHAT_IT_ISOLATES.items():
         if control not in controls.index or winner["sees"] == "flow":
