@@ -36,12 +36,14 @@ class Dataset:
     name: str
     training: Training
     held_out: HeldOut
+    in_order: np.ndarray  # the rows of the training flows, as they came
 
     @classmethod
     def of(cls, table: FlowTable, split: Split, space: FeatureSpace, config: Settings) -> "Dataset":
         labels = table.require_labels().take(split.train)
         training = Training(Flows.encode(table, space, split.train), labels, space)
-        return cls(table.name, training, HeldOut.of(table, split, space, config))
+        in_order = table.in_order(split.train)
+        return cls(table.name, training, HeldOut.of(table, split, space, config), in_order)
 
     @property
     def space(self) -> FeatureSpace:
@@ -52,7 +54,8 @@ class Dataset:
         periods = [(flows, np.arange(len(flows)))]
         parts = held_out.validation, held_out.test, held_out.validation | held_out.test
         periods += [(held_out.flows, np.flatnonzero(part)) for part in parts]
-        return KnownTraffic.of(periods, score, threshold)
+        in_order, benign = (flows, self.in_order), self.training.labels.benign
+        return KnownTraffic.of(periods, in_order, benign, score, threshold)
 
 
 def prepare(

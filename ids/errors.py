@@ -16,6 +16,10 @@ class NoFlows(InputError):
     """A file is empty, or has only a header, comments or records of other kinds."""
 
 
+class UnknownColumn(InputError):
+    """An option names a column that the file lacks."""
+
+
 class UnknownPart(InputError):
     """Nothing is registered under a name, though a plug-in could be."""
 

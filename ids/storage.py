@@ -124,7 +124,7 @@ def _from_format_1(old: Stored) -> Stored:
         first = old.part("detectors").part("0")
         detector, unknown = Stored(arrays=first.arrays), np.empty((0, 0))
         traffic: dict[str, np.ndarray] = dict.fromkeys(("cuts", "least", "greatest"), unknown)
-        traffic["alerts"] = np.full(2, first.meta["alert_rate"])
+        traffic["alerts"] = np.full((1, 2), first.meta["alert_rate"])
         known = known.including(**{"0": Stored(arrays=traffic)})
         scorer = Stored({"scale": meta["scale"]}).including(
             encoder=old.part("encoder"), detector=detector, allowance=Stored()

@@ -113,7 +113,9 @@ class AnomalE(Method):
         threshold = threshold_at(scorer.scores(flows).by_flow()[~trains], alert_rate)
         scorer = scorer.at_threshold(threshold)
         periods = [(flows, np.flatnonzero(part)) for part in (trains, ~trains)]
-        known = (KnownTraffic.of(periods, scorer.scores, threshold),)
+        in_order = flows, table.in_order(np.arange(len(table)))
+        benign = np.ones(len(table), bool)  # for all that is known
+        known = (KnownTraffic.of(periods, in_order, benign, scorer.scores, threshold),)
         return Trained(config, space, scorer, threshold, Usual.of(train.features, normal), known)
 
     def update(self, old: Trained, table: FlowTable) -> tuple[Trained, dict[str, Any]]:

@@ -24,7 +24,9 @@ def expectation(
         "worst_f1": min(own["f1"] for own in conditions.values()),
         "worst_fpr": max(rates, default=np.nan),
     }
-    return metrics, {"conditions": conditions, "benign_per_day": held_out[-1].benign_per_day}
+    last = held_out[-1]
+    about = {"benign_per_day": last.benign_per_day, "split_by": last.made_by}
+    return metrics, {"conditions": conditions} | about
 
 
 def measured(

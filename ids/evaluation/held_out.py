@@ -25,6 +25,7 @@ class HeldOut:
     validation_conditions: Conditions | None  # None where the choice is made as published
     test_conditions: Conditions
     benign_per_day: float | None  # flows, at the pace of the capture
+    made_by: str  # the kind of split
 
     @classmethod
     def of(cls, table: FlowTable, split: Split, space: FeatureSpace, config: Settings) -> "HeldOut":
@@ -46,6 +47,7 @@ class HeldOut:
             None if config.as_published else conditions("validation", split.validation),
             conditions("test", split.test),
             _benign_per_day(table, config.sample),
+            split.made_by,
         )
 
     def metrics(self, scores: Scores, threshold: float) -> dict[str, float]:
@@ -74,6 +76,9 @@ def _of_new_host(table: FlowTable, split: Split) -> np.ndarray:
 
 
 def _benign_per_day(table: FlowTable, sample: float) -> float | None:
-    if table.time is None or (seconds := np.ptp(table.time)) < _SHORTEST_CAPTURE_SECONDS:
+    if table.time is None:
+        return None
+    seconds = np.ptp(np.quantile(table.time, [0.01, 0.99])) / 0.98  # so stray times do not count
+    if seconds < _SHORTEST_CAPTURE_SECONDS:
         return None
     return float(table.require_labels().benign.sum() / sample * 86_400 / seconds)

@@ -19,6 +19,7 @@ class Split:
     held_out: np.ndarray  # the other rows, ascending: they share one graph
     validation: np.ndarray  # mask over `held_out`: what settings and thresholds are chosen on
     test: np.ndarray  # mask over `held_out`: what is reported
+    made_by: str  # `random`, `host`, `time` or `time within classes`
 
 
 def split_kind(table: FlowTable, settings: Settings) -> str:
@@ -47,8 +48,9 @@ def split_flows(
     # Periods must stay in order, so the earlier ones end their training and validation sooner.
     sooner = np.linspace(0, _MOST_SOONER, splits)[::-1] if kind == "time" else np.zeros(splits)
     periods = [(train_share - s, test_start - s) for s in sooner] + list(pairwise(test_cuts))
+    made_by = kind
     if kind == "time" and _lacks_a_label(table.require_labels(), position, periods):
-        position = _by_time_within_classes(table)
+        position, made_by = _by_time_within_classes(table), "time within classes"
     if kind != "time" and repeat:
         turned = (position + test_start * repeat / splits) % test_start
         position = np.where(position < test_start, turned, position)
@@ -64,7 +66,7 @@ def split_flows(
             f"{table.name}: split={kind} cannot make training, validation and test "
             f"flows of its {len(table):,} flows"
         )
-    return Split(train, held_out, validation, test)
+    return Split(train, held_out, validation, test, made_by)
 
 
 def _lacks_a_label(

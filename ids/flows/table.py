@@ -107,6 +107,11 @@ class FlowTable:
             raise InputError(f"{problem}: {self.reading.address_hint}".removesuffix(": "))
         return self.hosts
 
+    def in_order(self, rows: np.ndarray) -> np.ndarray:
+        """Positions in `rows`: by time, or else as the file has them."""
+        order = np.argsort(rows if self.time is None else self.time[rows], kind="stable")
+        return order.astype(np.min_scalar_type(-len(rows) - 1))
+
     def require_labels(self) -> Labels:
         if self.labels is None:
             raise InputError(

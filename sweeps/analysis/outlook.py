@@ -9,6 +9,11 @@ from sweeps.store.trials import Trial
 
 LOWEST_FIT_F1 = 0.75  # midway between a perfect detector and one that flags nothing
 HIGHEST_FIT_FPR = 0.1  # unless `max_fpr` says otherwise
+_SPLIT_CAVEATS = {
+    "random": "The split is random and not by time, so later traffic may differ more than this.",
+    "host": "The split is by host and not by time, so later traffic may differ more than this.",
+    "time within classes": "A period is short of a label, so each class held out its latest flows.",
+}
 
 
 def outlook(results: Results, dataset: str) -> list[str]:
@@ -18,7 +23,8 @@ def outlook(results: Results, dataset: str) -> list[str]:
     if pd.isna(winner["expected_f1"]):
         return []
     trial, tests = results.trials[winner["trial"]], results.tests(dataset)
-    alarms = _false_alarms(winner["expected_fpr"], results.details(trial)[0]["benign_per_day"])
+    details = results.details(trial)[0]
+    alarms = _false_alarms(winner["expected_fpr"], details["benign_per_day"])
     expected = f"On later traffic, expect macro F1 {winner['expected_f1']:.3f}{alarms}."
     return [
         *_unfit(candidates, tests),
@@ -26,6 +32,7 @@ def outlook(results: Results, dataset: str) -> list[str]:
         *_worst(conditions_of(results, trial)),
         *map(_tested, tests),
         *_budget(winner),
+        *filter(None, [_SPLIT_CAVEATS.get(details["split_by"])]),
     ]
 
 

@@ -5,23 +5,37 @@ from typing import Any
 
 import numpy as np
 
-from ids.errors import InputError
+from ids.errors import InputError, UnknownColumn
 from ids.evaluation.metrics import Scores, intervals
+from ids.flows.formats import OTHER
 from ids.flows.options import ReadOptions
 from ids.flows.shared import shared_table
 from ids.flows.space import FeatureSpace
 from ids.flows.table import FlowTable
 from ids.scorer import Trained
+from sweeps.console import say
 from sweeps.data.reading import read
 
 
 def read_test_files(locations: Sequence[str], options: ReadOptions) -> list[FlowTable]:
     """Before the sweep, so that a bad one does not wait for its end."""
-    tables = [read(location, options) for location in locations]
+    tables = [_read(location, options) for location in locations]
     for table in tables:
         if table.labels is None or not table.labels.known.any():
             raise InputError(f"--test {table.name} has no labels: `sweeps score` takes such flows")
     return tables
+
+
+def _read(location: str, options: ReadOptions) -> FlowTable:
+    """DATA's options may be about another format than this file's."""
+    try:
+        return read(location, options)
+    except UnknownColumn as error:
+        table = read(location, ReadOptions(encoding=options.encoding))
+        if table.format == OTHER.name:
+            raise
+        say(f"Reading --test {table.name} as {table.format}, without DATA's options ({error})")
+        return table
 
 
 def quantities_needed(tests: Sequence[FlowTable], space: FeatureSpace, formats: set[str]) -> str:

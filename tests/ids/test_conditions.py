@@ -130,3 +130,9 @@ def test_flagging_nothing_is_poor_however_few_the_attacks(flows, attacks):
     measured = conditions.measured(Scores(np.zeros((1, len(conditions.flows)))), 1.0)
     flattering = {name for name, own in measured.items() if own["f1"] > 0.5}
     assert flattering <= {"benign flows alone", "new hosts"}
+
+
+def test_a_stray_time_does_not_change_the_flows_a_day(table):
+    stray = replace(table, time=np.append(-1e9, table.time[1:]))
+    pace = prepare([stray], QUICK).held_out.benign_per_day
+    assert pace == pytest.approx(86_400 * table.labels.benign.mean(), rel=0.01)

@@ -43,7 +43,7 @@ def test_the_feature_that_moved_is_named(model):
     ],
 )
 def test_alerts_that_rise_or_fall_beyond_chance_are_noticed(usual, share, flows, direction):
-    traffic = KnownTraffic(np.full(2, usual), *np.empty((3, 0, 0)))
+    traffic = KnownTraffic(np.full((1, 2), usual), *np.empty((3, 0, 0)))
     alerts = np.arange(flows) < share * flows
     found = [change.direction for change in traffic.changes(alerts, None, [])]
     assert found == ([direction] if direction else [])
@@ -52,3 +52,14 @@ def test_alerts_that_rise_or_fall_beyond_chance_are_noticed(usual, share, flows,
 def test_a_model_that_flags_everything_says_so(model):
     broken = replace(model, trained=replace(model.trained, threshold=-1e9))
     assert broken.drift(REST)[0]["name"] == "share flagged"
+
+
+def test_a_burst_that_the_model_has_seen_is_no_drift():
+    table = sweeps.read_flows(KNOWN)
+    by_size = np.argsort(KNOWN["IN_BYTES"].to_numpy(), kind="stable")
+    bursty = replace(table, time=np.argsort(by_size).astype(float))
+    settings = {"sees": "flow", "detector": "nearest-neighbour", "split": "random"}
+    windows = [table.take(rows) for rows in np.split(by_size, 8)]
+    steady, in_bursts = (sweeps.train(each, **settings) for each in (table, bursty))
+    assert all(map(steady.drift, windows))
+    assert sum(bool(in_bursts.drift(window)) for window in windows) <= 2  # with false alarms

@@ -136,3 +136,16 @@ def test_several_splits_widen_an_interval_that_seeds_alone_leave_empty(day, tmp_
     assert "mean of 3 splits; 95% interval" in " ".join(verdict(splits))
     with pytest.raises(sweeps.InputError, match="leave `seeds` out"):
         run_without_ray(tmp_path / "both", "rates", day, splits=3, seeds=2)
+
+
+def test_the_options_of_data_are_not_forced_on_a_test_file_of_another_format(day, tmp_path):
+    pd.read_csv(day).rename(columns={"Label": "mine"}).to_csv(tmp_path / "flows.csv", index=False)
+    settings = QUICK | {"label_column": "mine", "test": [day]}
+    results = run_without_ray(tmp_path / "out", "augmentations", tmp_path / "flows.csv", **settings)
+    assert "the saved model scores F1" in " ".join(verdict(results))
+
+
+def test_the_verdict_says_when_the_split_is_not_by_time(day, tmp_path):
+    for split in ("auto", "random"):
+        results = run_without_ray(tmp_path / split, "augmentations", day, split=split, **QUICK)
+        assert ("not by time" in " ".join(verdict(results))) == (split == "random")

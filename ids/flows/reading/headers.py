@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from ids.errors import InputError, unknown
+from ids.errors import InputError, UnknownColumn, unknown
 from ids.flows.formats import OTHER
 from ids.flows.formats.base import Format, column_key
 from ids.flows.options import Learnt, ReadOptions
@@ -25,7 +25,7 @@ def plan_parts(
     options = replace(inherited, **options.given)
     for named in options.named_columns:
         if column_key(named) not in columns:
-            raise InputError(f"{first.name}: {unknown('column', named, columns.values())}")
+            raise UnknownColumn(f"{first.name}: {unknown('column', named, columns.values())}")
 
     heads = [_head(file) for file in files]
     form = _common_format(files, heads, options, learnt)
