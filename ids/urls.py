@@ -18,8 +18,12 @@ _SCHEME = r"[A-Za-z][\w+.:-]+://"
 # without encoding their `/`, `?` or `#`, and a colon that no port follows gives those away.
 _PASSWORD = r"[^/?#:\[]*:(?!\d*(?:[/?#]|$))(?:[^/?]*|[^@]*)"
 _BUCKET_PASSWORD = r"(?:(?<=s3://)|(?<=gs://))[^/?#:@]*:[^@]*"
+# A database's name has no `@`, so there a login ends at the last one before the options.
+_DATABASE = r"(?=(?P<database>postgres|mysql|mariadb|mssql|oracle)?)"
+_DATABASE_LOGIN = r"(?(database)(?:(?!\?\w+=).)*|(?!))"
 _URL = re.compile(
-    rf"(?P<scheme>{_SCHEME})(?:(?P<login>{_PASSWORD}|{_BUCKET_PASSWORD}|[^/?#]*)@)?"
+    rf"{_DATABASE}(?P<scheme>{_SCHEME})"
+    rf"(?:(?P<login>{_DATABASE_LOGIN}|{_PASSWORD}|{_BUCKET_PASSWORD}|[^/?#]*)@)?"
     r"(?P<place>[^?#]*)(?P<query>\?[^#]*)?(?:#.*)?",
     re.DOTALL,
 )
