@@ -15,6 +15,7 @@ from ids.models import Model
 from ids.origin import origin_of
 from ids.positions import with_positions
 from sweeps.analysis.results import Results
+from sweeps.execution.resources import Needs, refuse_too_large
 from sweeps.methods import report_of
 from sweeps.spec.options import options_from, refuse_unknown, setting_keys
 from sweeps.spec.spec import Spec
@@ -64,7 +65,10 @@ def train(
         else read.read_flows(each, reading, sample=config.sample, sample_seed=config.split_seed)
         for each in data
     ]
-    (result,) = training.train(training.prepare(tables, config), config, [seed], device)
+    prepared = training.prepare(tables, config)
+    chosen.check(split := training.split_for(prepared), config)
+    refuse_too_large(Needs(chosen.trial_bytes(split, config), dataset=0, shared=0))
+    (result,) = training.train(prepared, config, [seed], device)
     if result.with_model is None:
         raise InputError(f"training {result.failure}")
     result = result.with_model()

@@ -2,13 +2,13 @@
 
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 import psutil
 import torch
 
 from ids.errors import InputError
 from ids.shared_cache import MOST_BYTES
-from sweeps.offline import forbid_reports
 from sweeps.spec.options import SweepOptions
 
 _WORKER_BYTES = 2**30  # Python, torch and PyG
@@ -16,6 +16,7 @@ _DRIVER_BYTES = 2 * 2**30  # with Ray's own processes
 _CUDA_CONTEXT_BYTES = 2**30  # also covers a stack of seeds, and the views drawn ahead
 _MOST_TRIALS_PER_GPU = 8
 _PROBE_SECONDS = 120
+_CGROUP_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 
 
 @dataclass(frozen=True)
@@ -130,10 +131,12 @@ def refuse_too_large(needs: Needs, memory: int | None = None) -> None:
 
 
 def _machine_bytes() -> int:
-    forbid_reports()
-    from ray._common.utils import get_system_memory  # which honours a container's limit
-
-    return get_system_memory()
+    """Or its container's limit."""
+    limits = [psutil.virtual_memory().total]
+    for name in _CGROUP_LIMITS:
+        with suppress(OSError, ValueError):  # no limit is written as "max"
+            limits.append(int(Path(name).read_bytes()))
+    return min(limits)
 
 
 def _for_shared_cache(free: int) -> int:

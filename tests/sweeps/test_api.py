@@ -102,3 +102,10 @@ def test_the_registry_takes_the_winner_from_the_parent_run(tracked, flows_file):
         mlflow.set_tracking_uri(None)
     flows = pd.read_csv(flows_file)
     pd.testing.assert_frame_equal(registered.predict(flows), sweeps.load_model(first).score(flows))
+
+
+def test_train_refuses_a_model_that_cannot_fit_in_memory(flows_file, monkeypatch):
+    monkeypatch.setattr("sweeps.execution.resources._machine_bytes", lambda: 4 * 2**30)
+    monkeypatch.setattr("ids.training.train", lambda *_: pytest.fail("it began to train"))
+    with pytest.raises(sweeps.InputError, match="GiB of memory"):
+        sweeps.train(flows_file, width=4096, depth=8)
