@@ -18,7 +18,7 @@ from ids.flows.read import Data, read_flows
 from ids.flows.table import FlowTable
 from ids.method import METHODS, method_named
 from ids.origin import Origin, origin_after
-from ids.positions import row_index, with_positions
+from ids.positions import row_index, with_index
 from ids.scorer import Trained
 from ids.serving import frame_sent
 from ids.settings import between, unchecked
@@ -55,24 +55,24 @@ class Model:
             return data
         learnt = self.learnt(replaced=options)
         table = read_flows(data, ReadOptions(**options), progress=progress, learnt=learnt)
-        return with_positions(table, data)
+        return with_index(table, data)
 
     def score(self, data: Data | FlowTable) -> pd.DataFrame:
         """Returns `score` (higher is more suspicious) and `attack` (0 or 1), by row of `data`.
 
         A DataFrame gets its own index back, with no score and `attack` 0 in a row that is no flow.
-        Other data gets a row for each flow, numbered as pandas numbers the rows of its file.
+        Other data gets a row for each flow, under the index that pandas gives its row.
         """
         if isinstance(data, FlowTable):
             table = data
         else:
-            table = with_positions(read_flows(data, learnt=self.learnt(), allow_empty=True), data)
+            table = with_index(read_flows(data, learnt=self.learnt(), allow_empty=True), data)
         scores, flagged = self.verdicts(table)
-        scored = pd.DataFrame(
-            {"score": scores, "attack": flagged.view(np.int8)}, row_index(table), copy=False
-        )
+        scored = pd.DataFrame({"score": scores, "attack": flagged.view(np.int8)}, copy=False)
         if not isinstance(data, pd.DataFrame):
-            return scored
+            return scored.set_axis(row_index(table))
+        assert table.places is not None
+        scored = scored.set_axis(pd.Index(table.places.rows, np.int64))  # an index may repeat
         scored = scored.reindex(range(len(data))).fillna({"attack": 0})
         return scored.astype({"attack": np.int8}).set_axis(data.index)
 

@@ -1,4 +1,4 @@
-"""Each flow's row as pandas numbers them, so that scores line up with a user's own DataFrame.
+"""Each flow's row as pandas indexes it, so that scores line up with a user's own DataFrame.
 
 pandas keeps a row of empty cells, which is no flow, and drops a blank line, which has a number.
 """
@@ -15,39 +15,62 @@ from ids.flows.reading.cells import Opened
 from ids.flows.reading.delimited import BLOCK_BYTES, DelimitedFile, line_blocks
 from ids.flows.reading.json_records import JsonFile
 from ids.flows.reading.opening import open_all
-from ids.flows.reading.parts import locate, reported
+from ids.flows.reading.parts import Source, locate, reported
 from ids.flows.reading.records import ParquetFile
 from ids.flows.table import FlowTable
 from ids.urls import hiding_credentials
 
 
-def with_positions(table: FlowTable, data: Data, sampled: bool = False) -> FlowTable:
-    """Returns the table that was just read from `data`, with its `places.positions`."""
+def with_index(table: FlowTable, data: Data, sampled: bool = False) -> FlowTable:
+    """Returns the table that was just read from `data`, with its `places.index`."""
     assert table.places is not None
     if isinstance(data, pd.DataFrame):
-        positions = table.places.rows
-    elif (sampled or table.reading.rows_skipped) and isinstance(data, str | Path):
+        index = data.index[table.places.rows]
+    elif len(table) and isinstance(data, str | Path):
         with hiding_credentials(data):
-            positions = _in_files(table, open_all(locate(data), table.options)[0])
+            index = _index_in(locate(data), table, gaps=sampled or table.reading.rows_skipped > 0)
     else:
-        positions = np.arange(len(table), dtype=np.min_scalar_type(len(table)))
-    return replace(table, places=replace(table.places, positions=positions))
+        return table
+    return replace(table, places=replace(table.places, index=index))
 
 
 def row_index(table: FlowTable) -> pd.Index:
-    """Returns the flows' positions if the table has them, and otherwise counts from 0."""
-    counting = pd.RangeIndex(len(table))
-    if table.places is None or table.places.positions is None:
-        return counting
-    positions = pd.Index(table.places.positions, np.int64)
-    return counting if positions.equals(counting) else positions
+    """Returns the flows' index if the table has one, and otherwise counts from 0."""
+    if table.places is None or table.places.index is None:
+        return pd.RangeIndex(len(table))
+    return table.places.index
+
+
+def _index_in(source: Source, table: FlowTable, gaps: bool) -> pd.Index:
+    positions: pd.Index = pd.RangeIndex(len(table))
+    if not gaps and not source.files[0].starts_with(b"PAR1"):
+        return positions
+    files = [f for f in open_all(source, table.options)[0] if f.name in table.reading.files]
+    if gaps:
+        positions = pd.Index(_in_files(table, files), np.int64)
+    stored = _stored_index(files)
+    return positions if stored is None else stored[positions]
+
+
+def _stored_index(files: list[Opened]) -> pd.Index | None:
+    """The index that `pandas.read_parquet` restores, if it could read these files as one."""
+    tables = []
+    for file in files:
+        if not isinstance(file, ParquetFile):
+            return None
+        with reported(file.name), file.part.open() as stored:
+            tables.append(pyarrow.parquet.ParquetFile(stored).read([], use_pandas_metadata=True))
+    if any(table.schema != tables[0].schema for table in tables):
+        return None
+    index = pyarrow.concat_tables(tables).to_pandas().index
+    return index if len(index) == sum(map(len, tables)) else None
 
 
 def _in_files(table: FlowTable, files: list[Opened]) -> np.ndarray:
     """The rows of each part follow those of the part before."""
     assert table.places is not None
     positions, before = [], 0
-    for file in (file for file in files if file.name in table.reading.files):
+    for file in files:
         rows = table.places.rows[table.places.files == file.name].astype(np.int64) - file.first_row
         counted = _counted(file, rows)
         positions.append(before + np.cumsum(counted)[rows] - 1)

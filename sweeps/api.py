@@ -13,7 +13,7 @@ from ids.flows.table import FlowTable
 from ids.method import method_named
 from ids.models import Model
 from ids.origin import origin_of
-from ids.positions import with_positions
+from ids.positions import with_index
 from sweeps.analysis.results import Results
 from sweeps.execution.resources import Needs, refuse_too_large
 from sweeps.methods import report_of
@@ -31,7 +31,7 @@ def read_flows(data: read.Data, sample: float = 1.0, **options: str) -> FlowTabl
     """From a file, folder, glob, URL or DataFrame."""
     refuse_unknown(options, setting_keys(ReadOptions))
     table = read.read_flows(data, ReadOptions(**options), sample=sample)
-    return with_positions(table, data, sampled=sample < 1)
+    return with_index(table, data, sampled=sample < 1)
 
 
 def train(

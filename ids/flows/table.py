@@ -52,11 +52,11 @@ class Places:
     # [flows]: a text file's line or a Parquet file's or JSON array's record, from 1; a
     # DataFrame's position, from 0
     rows: np.ndarray
-    positions: np.ndarray | None = None  # [flows], on request: the row as pandas counts them
+    index: pd.Index | None = None  # [flows], on request: what pandas calls each one's row
 
     def take(self, flows: np.ndarray) -> "Places":
-        positions = None if self.positions is None else self.positions[flows]
-        return Places(self.files[flows], self.rows[flows], positions)
+        index = None if self.index is None else self.index[flows]
+        return Places(self.files[flows], self.rows[flows], index)
 
     def describe(self, flow: int) -> str:
         return f"{self.files[flow]}, row {self.rows[flow]}"

@@ -335,3 +335,19 @@ def test_mlflow_serves_the_folder(model, saved, tmp_path):
     finally:
         os.killpg(server.pid, signal.SIGTERM)
         server.wait()
+
+
+@pytest.mark.parametrize("order", ["shuffled", "sliced", "named", "in parts"])
+def test_scores_keep_the_index_of_a_frame_or_a_parquet_file(model, tmp_path, order):
+    frame = FLOWS[100::2] if order == "sliced" else FLOWS.sample(frac=1, random_state=0)
+    frame = frame.rename(index="flow {}".format) if order == "named" else frame
+    if order == "in parts":
+        frame[:50].to_parquet((path := tmp_path) / "1.parquet")
+        frame[50:].to_parquet(path / "2.parquet")
+    else:
+        frame.to_parquet(path := tmp_path / "flows.parquet")
+    expected = model.score(pd.read_parquet(path))
+    for data in (path, sweeps.read_flows(path), sweeps.read_flows(frame), model.read(frame)):
+        pd.testing.assert_frame_equal(model.score(data), expected)
+    sample = sweeps.read_flows(path, sample=0.5)
+    assert list(frame["IN_BYTES"][model.score(sample).index]) == list(sample.features["IN_BYTES"])
