@@ -20,6 +20,14 @@ class UnknownColumn(InputError):
     """An option names a column that the file lacks."""
 
 
+class OtherEvents(NoFlows):
+    """A log that may hold flows has only records of other kinds, as it may in a quiet hour."""
+
+
+class OtherLog(NoFlows):
+    """A sensor's log that never holds flows, such as Zeek's dns.log."""
+
+
 class UnknownPart(InputError):
     """Nothing is registered under a name, though a plug-in could be."""
 

@@ -15,7 +15,7 @@ import pandas as pd
 import pyarrow as pa
 import xxhash
 
-from ids.errors import InputError, NoFlows
+from ids.errors import InputError, NoFlows, OtherEvents, OtherLog
 from ids.flows.formats import OTHER
 from ids.flows.options import Learnt, ReadOptions
 from ids.flows.reading.cells import Batch, Block, Opened, RowError, convert
@@ -92,9 +92,11 @@ def read_flows(
                 table = reader.read([Frame(source, merged)], [])
             else:
                 table = reader.read(*open_all(source, merged))
-        except NoFlows:
-            if not allow_empty:
+        except NoFlows as error:
+            if not allow_empty or isinstance(error, OtherLog):
                 raise
+            if isinstance(error, OtherEvents):
+                _log.warning("%s", error)
             table = _no_flows(name, learnt or Learnt())
         _, digest = _identify(source, merged)
     for warning in table.reading.warnings:

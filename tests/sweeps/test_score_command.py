@@ -320,3 +320,24 @@ def test_outputs_go_to_a_bucket_under_the_same_rules(model, log, tmp_path, s3_ur
             score(model, log, "--out", s3_url(key))
         assert "dummysecret" not in str(refusal.value)
     assert listed() == ["bad.csv", "conn.csv"]
+
+
+DNS_LOG = "#separator \\x09\n#path\tdns\n#fields\tts\tquery\n1\texample.org\n"
+DNS_JSON = '{"_path": "dns", "ts": 1, "id.orig_h": "a", "id.resp_h": "b", "proto": "udp"}\n'
+
+
+@pytest.mark.parametrize("text", [DNS_LOG, DNS_JSON])
+@pytest.mark.parametrize("data", ["logs/dns.1.log", "logs"])
+def test_another_of_zeeks_logs_is_no_empty_log(model, log, tmp_path, text, data):
+    (tmp_path / "logs").mkdir()
+    for name in ("dns.1.log", "dns.2.log"):
+        (tmp_path / "logs" / name).write_text(text)
+    (tmp_path / "s.csv").write_text(RELEASED)
+    with pytest.raises(InputError, match="conn"):
+        score(model, data, "--out", "s.csv")
+    assert (tmp_path / "s.csv").read_text() == RELEASED
+
+
+def test_a_log_of_other_events_says_why_it_has_no_flows(model, caplog):
+    score(model, "-", stdin='{"timestamp": "0", "event_type": "stats", "stats": {"uptime": 8}}\n')
+    assert "no record's event_type is 'flow'" in caplog.text

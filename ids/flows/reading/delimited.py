@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 
-from ids.errors import InputError, NoFlows
+from ids.errors import InputError, OtherLog
 from ids.flows.options import ReadOptions
 from ids.flows.reading import limits
 from ids.flows.reading.cells import Block, RowError, decode
@@ -92,7 +92,7 @@ class DelimitedFile:
             if at >= 0:
                 return above + text.count(b"\n", 0, at), text[at:]
             above += text.count(b"\n")
-        raise NoFlows(f"{self.name} is a Zeek log with no flows: they are in conn.log")
+        raise OtherLog(f"{self.name} is a Zeek log with no flows: they are in conn.log")
 
     def head(self) -> list[list[str]]:
         return self.layout.head

@@ -10,7 +10,8 @@ import pandas as pd
 import pyarrow as pa
 from pandas.api.extensions import ExtensionArray
 
-from ids.errors import InputError, NoFlows
+from ids.errors import InputError, NoFlows, OtherEvents, OtherLog
+from ids.flows.formats.zeek import ZEEK
 from ids.flows.options import Learnt, ReadOptions
 from ids.flows.reading.cells import Batch, RowError, float32s, tidy
 from ids.flows.reading.columns import Coded, Numbers, Words, narrowed
@@ -119,9 +120,10 @@ class Gatherer:
                 f"{name}: sample={self.sample} keeps none of its {self.flows_seen:,} flows"
             )
         if not self.flows:
+            error = OtherLog if self.plan.format.name == ZEEK.name else OtherEvents
             for column, kinds in self.plan.format.flow_kinds.items():
-                if self.plan.position(column) >= 0:
-                    raise NoFlows(f"{name} has no flows: no record's {column} is {kinds[0]!r}")
+                if self.rows_skipped and self.plan.position(column) >= 0:
+                    raise error(f"{name} has no flows: no record's {column} is {kinds[0]!r}")
             raise NoFlows(f"{name}: found a header but no flows")
 
     def _labels(

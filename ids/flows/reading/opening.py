@@ -4,7 +4,7 @@ import re
 from contextlib import closing
 from pathlib import PurePosixPath
 
-from ids.errors import InputError, NoFlows
+from ids.errors import InputError, NoFlows, OtherLog
 from ids.flows.formats import FORMATS
 from ids.flows.options import ReadOptions
 from ids.flows.reading.cells import Opened, decode
@@ -32,16 +32,21 @@ def open_all(source: Source, options: ReadOptions) -> tuple[list[Opened], list[s
     names = [PurePosixPath(part.name).name for part in parts]
     logs = [bool(_FLOW_LOG.fullmatch(name) and _ANY_LOG.fullmatch(name)) for name in names]
     from_a_sensor, opened = any(logs), []
+    wrong: OtherLog | None = None
     for part, name, is_flow_log in zip(parts, names, logs, strict=True):
         # A name is only a reason to look: `license-server.csv` may well hold flows.
         other_log = from_a_sensor and not is_flow_log and _ANY_LOG.fullmatch(name)
         doubtful = bool(other_log or _ABOUT_THE_DATA.fullmatch(name))
-        if file_opened := _open_if_flows(part, options, doubtful):
+        try:
+            file_opened = _open_if_flows(part, options, doubtful)
+        except OtherLog as error:
+            file_opened, wrong = None, wrong or error
+        if file_opened:
             opened.append(file_opened)
         else:
             passed_over.append(part.name)
     if not opened:
-        raise NoFlows(f"{source.name}: none of its {len(parts):,} files has flows")
+        raise wrong or NoFlows(f"{source.name}: none of its {len(parts):,} files has flows")
     return opened, passed_over
 
 
@@ -49,7 +54,7 @@ def _open_if_flows(part: Part, options: ReadOptions, doubtful: bool) -> Opened |
     try:
         file = _open(part, options)
     except InputError as error:
-        if doubtful or isinstance(error, NoFlows):
+        if doubtful or (isinstance(error, NoFlows) and not isinstance(error, OtherLog)):
             return None
         raise
     return file if not doubtful or holds_flows(file.header, options) else None
