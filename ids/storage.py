@@ -18,7 +18,7 @@ from safetensors import SafetensorError
 from ids.errors import InputError
 from ids.permissions import copy_permissions
 from ids.serving import MLFLOW_FILES, mlflow_files
-from ids.urls import clean_url, is_url
+from ids.urls import as_typed, clean_url, is_url
 
 Read = TypeVar("Read")
 
@@ -141,10 +141,10 @@ def _settings_checksum(meta: dict[str, Any]) -> int:
     return zlib.crc32(json.dumps(alike, sort_keys=True).encode())
 
 
-def local_folder(location: str | os.PathLike[str]) -> Path:
+def local_folder(location: str | os.PathLike[str], what: str = "a model") -> Path:
     """`location` as a path. `Path` alone would take s3://a/b for a folder named `s3:`."""
-    if is_url(name := os.fspath(location)):
-        raise InputError(f"a model is a local folder, and {clean_url(name)} is a URL: copy it")
+    if is_url(name := as_typed(location)):
+        raise InputError(f"{what} is a local folder, and {clean_url(name)} is a URL: copy it")
     return Path(name).expanduser()
 
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from os import PathLike, fspath
 from typing import TYPE_CHECKING
 from urllib.parse import parse_qsl, quote, unquote
 
@@ -32,6 +33,11 @@ _CLOSING = r"(?=[.,:;'\")\]>]*(?:\s|$))"
 
 def is_url(location: str) -> bool:
     return _URL.fullmatch(location) is not None
+
+
+def as_typed(location: str | PathLike[str]) -> str:
+    """Returns `location` as text. A URL gets back the slash that a `Path` takes from it."""
+    return re.sub(r"\A([A-Za-z][\w+.-]+):/(?!/)", r"\1://", fspath(location))
 
 
 def clean_url(location: str) -> str:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from ids.flows.simulate import Traffic
+from ids.storage import local_folder
 from sweeps.analysis.results import Results
 from sweeps.files import replacing
 from sweeps.spec.spec import Spec
@@ -23,7 +24,7 @@ _SWEEPS: tuple[tuple[str, dict[str, Traffic], dict[str, object]], ...] = (
 
 
 def run_demo(out: Path | None) -> Iterator[Results]:
-    out = out or RUNS / f"demo-simulated-{code_version()[:8]}"
+    out = local_folder(out or RUNS / f"demo-simulated-{code_version()[:8]}", "the demo's --out")
     for study, traffic, settings in _SWEEPS:
         files = [out / "simulated-data" / f"{name}.csv" for name in traffic]
         for file, flows in zip(files, traffic.values(), strict=True):

@@ -28,7 +28,7 @@ def report(folder: Annotated[Path, typer.Argument(metavar="DIR")]) -> None:
     from sweeps.report.writing import write_report
     from sweeps.store.folder import SweepFolder
 
-    report = report_of(Results.read(SweepFolder(folder)))
+    report = report_of(Results.read(SweepFolder.local(folder)))
     write_report(report)
     show(report)
 

@@ -1,6 +1,5 @@
 """All that a sweep starts from, checked and prepared before anything is written."""
 
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,6 +10,7 @@ from ids.flows.table import FlowTable
 from ids.method import method_named
 from ids.settings import Settings
 from ids.training import split_for
+from ids.urls import as_typed, is_url
 from sweeps.console import say
 from sweeps.data.datasets import Profiles, Source, find_sources, load
 from sweeps.data.disk_cache import split_off_arrays
@@ -120,8 +120,8 @@ def _with_own_method(resolved: Resolved) -> Iterator[Settings]:
 def _folder(out: Path | str | None, study: str, digests: dict[str, str], code: str) -> SweepFolder:
     if not out:
         return SweepFolder.default(study, digests, code)
-    if url := re.fullmatch(r"(\w\w+)://?(.+)", str(out)):  # a Path keeps one of the slashes
-        return S3Folder.at(f"{url[1]}://{url[2]}", study, digests, code)
+    if is_url(url := as_typed(out)):
+        return S3Folder.at(url, study, digests, code)
     return SweepFolder(lasting(Path(out)))
 
 

@@ -19,7 +19,7 @@ import pyarrow.parquet
 from ids.errors import InputError
 from ids.flows.reading.parts import Part, chunks, locate, reported
 from ids.storage import DESCRIPTION_FILE
-from ids.urls import BUCKET_SCHEMES, clean_message, clean_url, is_url, open_bucket
+from ids.urls import BUCKET_SCHEMES, as_typed, clean_message, clean_url, is_url, open_bucket
 from sweeps.files import replacing
 from sweeps.scoring.file_formats import FileFormat, Write
 from sweeps.scoring.schemas import ALERTS, DRIFT, SCORES
@@ -42,7 +42,7 @@ class Output:
         if location in (STANDARD, "/dev/stdout"):
             stream = partial(_flushed, sys.stdout.buffer)
             return cls("standard output", FileFormat(default_format), stream, STANDARD)
-        name = clean_url(location)
+        name = clean_url(location := as_typed(location))
         form = FileFormat.of(name, default_format)
         if not name or name.endswith("/"):
             raise InputError(f"{option} names a file, and {name!r} is none: choose another")

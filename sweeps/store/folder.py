@@ -14,6 +14,7 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from ids.errors import InputError
+from ids.storage import local_folder
 from sweeps.files import remove, replacing, write_text
 from sweeps.spec.spec import Spec
 from sweeps.store.command import FOLDER_FORMAT, RECORD_FILE, SPEC_FILE, Command, Recorded
@@ -43,6 +44,10 @@ class SweepFolder:
     def default(cls, study: str, digests: dict[str, str], code: str) -> "SweepFolder":
         short = digest(list(digests.values()), code)[:8]
         return cls(lasting(RUNS) / f"{study}-{file_name('-'.join(digests))}-{short}")
+
+    @classmethod
+    def local(cls, location: str | Path) -> "SweepFolder":
+        return cls(local_folder(location, "a sweep to read"))
 
     @property
     def place(self) -> str:

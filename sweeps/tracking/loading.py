@@ -32,7 +32,7 @@ def load_results(
     `sweeps` are folders or, given a `tracking_uri`, names in MLflow. None is all of MLflow's.
     """
     if sweeps and not tracking_uri:
-        tables = _from_folders([SweepFolder(Path(folder).expanduser()) for folder in sweeps])
+        tables = _from_folders([SweepFolder.local(folder) for folder in sweeps])
     else:
         tables = _from_mlflow(tracking_uri, [str(name) for name in sweeps])
     if not tables:
