@@ -21,7 +21,7 @@ from sweeps.planning.planner import Planner
 from sweeps.spec.resolve import Resolved, resolve
 from sweeps.spec.spec import Spec
 from sweeps.store.fingerprint import code_version, digest
-from sweeps.store.folder import SweepFolder
+from sweeps.store.folder import OWN_NAMES, SweepFolder, refuse_a_sweeps_own  # noqa: F401
 from sweeps.store.journal import Journal
 from sweeps.store.locations import lasting
 from sweeps.store.s3 import S3Folder
@@ -54,6 +54,7 @@ class Inputs:
         sources = find_sources(resolved)
         digests = {name: source.digest for name, source in sources.items()}
         folder = _folder(out, spec.study, digests, code)
+        refuse_a_sweeps_own("--out", folder.path)
         folder.refuse_other_results(spec.study, digests, code)
 
         tests = read_test_files(resolved.spec.test, resolved.reading)

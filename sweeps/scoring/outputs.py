@@ -23,6 +23,7 @@ from ids.urls import BUCKET_SCHEMES, as_typed, clean_message, clean_url, is_url,
 from sweeps.files import replacing
 from sweeps.scoring.file_formats import FileFormat, Write
 from sweeps.scoring.schemas import ALERTS, DRIFT, SCORES
+from sweeps.store.folder import refuse_a_sweeps_own
 from sweeps.store.locations import lasting
 
 STANDARD = "-"  # input or output
@@ -52,6 +53,7 @@ class Output:
         name = str(path)
         if path.is_fifo() or path.is_char_device():
             return cls(name, form, lambda: path.open("wb"))
+        refuse_a_sweeps_own(option, path)
         path = path.resolve()
         _check_file(option, name, path)
         return cls(name, form, partial(_replacing_file, path), path.as_posix())

@@ -16,6 +16,7 @@ from sweeps.report.printing import print_lines, print_table
 from sweeps.scoring.loading import open_model
 from sweeps.scoring.outputs import refuse_unwritable
 from sweeps.scoring.summary import title
+from sweeps.store.folder import refuse_a_sweeps_own
 from sweeps.store.locations import lasting
 
 
@@ -91,6 +92,7 @@ def _new_folder(location: str, folder: str) -> Path:
     own = model / "best" if (model / "best").is_dir() else model
     if out.resolve().is_relative_to(own.resolve()):
         raise InputError(f"{out} would overwrite the model that is read: choose another --out")
+    refuse_a_sweeps_own("--out", out)
     refuse_unwritable("--out", out)
     refuse_non_model(out)
     return out

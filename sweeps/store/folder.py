@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from filelock import FileLock, Timeout
+from pydantic import TypeAdapter
 
 from ids.errors import InputError
 from ids.storage import local_folder
@@ -30,10 +31,24 @@ _TRIALS_FILE, _EDITED_FILE = "trials.jsonl", "edited.yaml"
 _OUTPUTS = ("best", "results.csv", "summary.csv", "report.html", "figures", "tables")
 _LISTS = ("data.json", "tests.json", _TRIALS_FILE)
 OWN_NAMES = (JOURNAL_FILE, *_OUTPUTS, *_LISTS, EARLIER, RECORD_FILE, SPEC_FILE)
+_PROFILES = TypeAdapter(dict[str, list[dict[str, Any]]])
+_TESTS = TypeAdapter(dict[str, dict[str, Any]])
 
 
 def file_name(text: str) -> str:
     return re.sub(r"[^\w.-]+", "-", text).strip("-.")[:60] or "data"
+
+
+def refuse_a_sweeps_own(option: str, path: Path) -> None:
+    """Only a sweep writes at or under its own names, whether or not it has done so yet."""
+    for whole in (Path(os.path.abspath(path)), path.resolve()):  # noqa: PTH100 (best/ may be a link)
+        for place in (whole, *whole.parents):
+            folder = place.parent
+            has_run = any(os.path.lexists(folder / name) for name in (RECORD_FILE, JOURNAL_FILE))
+            if place.name.lower() in OWN_NAMES and has_run and Command.find(folder):
+                raise InputError(
+                    f"{place.name} belongs to the sweep in {folder}: choose another {option}"
+                )
 
 
 @dataclass(frozen=True)
@@ -137,16 +152,14 @@ class SweepFolder:
 
     def profiles(self) -> dict[str, list[dict[str, Any]]]:
         """For each dataset, the profile of each of its tables."""
-        path = self.path / "data.json"
-        return json.loads(path.read_bytes()) if path.exists() else {}
+        return self._read("data.json", _PROFILES)
 
     def write_tests(self, tests: dict[str, Any]) -> None:
         write_text(self.path / "tests.json", json.dumps(tests, indent=1))
 
     def tests(self) -> dict[str, Any]:
         """For each dataset, its winner's trial and seed, and what it scored on the test files."""
-        path = self.path / "tests.json"
-        return json.loads(path.read_bytes()) if path.exists() else {}
+        return self._read("tests.json", _TESTS)
 
     def next_earlier(self) -> "SweepFolder":
         """Where the next command is set aside: a new place, or one that a crash left unfinished."""
@@ -210,6 +223,14 @@ class SweepFolder:
             if not (folder._has(RECORD_FILE) or folder._has(SPEC_FILE)):
                 return folder
         return None
+
+    def _read(self, name: str, shape: TypeAdapter[Any]) -> dict[str, Any]:
+        if not (path := self.path / name).exists():
+            return {}
+        try:
+            return shape.validate_python(json.loads(path.read_bytes()))
+        except ValueError:
+            raise InputError(f"{path} is damaged: move it away, and run the sweep again") from None
 
     def _has(self, name: str) -> bool:
         return (self.path / name).exists()
