@@ -19,8 +19,9 @@ from sweeps.planning.schedule import Schedule
 from sweeps.report.writing import write_report
 from sweeps.spec.spec import Spec
 from sweeps.store.journal import Journal
-from sweeps.store.locations import how_to_fetch, in_job
+from sweeps.store.locations import how_to_fetch, in_job, refuse_among_flows
 from sweeps.store.s3 import S3Folder
+from sweeps.tracking.mlflow_store import sqlite_file, store_uri
 from sweeps.tracking.tracker import Tracker
 from sweeps.winners import Winners, score_test_files
 
@@ -35,6 +36,8 @@ def run_sweep(
 ) -> Results:
     """Runs what the folder's journal lacks. Bad input is refused before anything is written."""
     inputs = Inputs.of(spec, out, address)
+    if store := sqlite_file(store_uri(tracking_uri)):
+        refuse_among_flows("--tracking-uri", store, [*spec.data, *spec.test])
     folder = inputs.folder
     try:
         with (

@@ -21,9 +21,9 @@ from sweeps.planning.planner import Planner
 from sweeps.spec.resolve import Resolved, resolve
 from sweeps.spec.spec import Spec
 from sweeps.store.fingerprint import code_version, digest
-from sweeps.store.folder import OWN_NAMES, SweepFolder, refuse_a_sweeps_own  # noqa: F401
+from sweeps.store.folder import OWN_NAMES, SweepFolder, refuse_a_sweeps_own
 from sweeps.store.journal import Journal
-from sweeps.store.locations import lasting
+from sweeps.store.locations import lasting, refuse_among_flows
 from sweeps.store.s3 import S3Folder
 
 DataKey = tuple[str, str]  # the dataset's name, and a digest of the data settings
@@ -55,6 +55,8 @@ class Inputs:
         digests = {name: source.digest for name, source in sources.items()}
         folder = _folder(out, spec.study, digests, code)
         refuse_a_sweeps_own("--out", folder.path)
+        for name in OWN_NAMES:
+            refuse_among_flows("--out", folder.path / name, [*spec.data, *spec.test])
         folder.refuse_other_results(spec.study, digests, code)
 
         tests = read_test_files(resolved.spec.test, resolved.reading)

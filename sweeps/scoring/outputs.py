@@ -24,7 +24,7 @@ from sweeps.files import replacing
 from sweeps.scoring.file_formats import FileFormat, Write
 from sweeps.scoring.schemas import ALERTS, DRIFT, SCORES
 from sweeps.store.folder import refuse_a_sweeps_own
-from sweeps.store.locations import lasting
+from sweeps.store.locations import lasting, refuse_among_flows
 
 STANDARD = "-"  # input or output
 _LONGEST_LINE = 1 << 16
@@ -74,6 +74,8 @@ def refuse_clashes(outputs: Sequence[Output], data: Sequence[str]) -> None:
     for output in outputs:
         if output.place in inputs:
             raise InputError(f"{output.name} is among the files to score: choose another output")
+        if Path(output.place).is_absolute():
+            refuse_among_flows("output", Path(output.name), data)
 
 
 def is_stream(data: str) -> bool:

@@ -17,7 +17,7 @@ from sweeps.scoring.loading import open_model
 from sweeps.scoring.outputs import refuse_unwritable
 from sweeps.scoring.summary import title
 from sweeps.store.folder import refuse_a_sweeps_own
-from sweeps.store.locations import lasting
+from sweeps.store.locations import lasting, refuse_among_flows
 
 
 def fit(
@@ -28,7 +28,7 @@ def fit(
     settings: Sequence[str],
     modules: Sequence[Path],
 ) -> None:
-    new = _new_folder(out, folder)
+    new = _new_folder(out, folder, data)
     model, table = _open(folder, data, settings, modules)
     fitted = model.fit(table, alert_rate)
     fitted.save(new)
@@ -51,7 +51,7 @@ def fit(
 def update(
     folder: str, data: str, out: str, settings: Sequence[str], modules: Sequence[Path]
 ) -> None:
-    new = _new_folder(out, folder)
+    new = _new_folder(out, folder, data)
     model, table = _open(folder, data, settings, modules)
     updated = model.update(table)
     updated.save(new)
@@ -86,13 +86,14 @@ def _open(
         return model, model.read(data, progress, **options)
 
 
-def _new_folder(location: str, folder: str) -> Path:
+def _new_folder(location: str, folder: str, data: str) -> Path:
     """Refuses, before the work and not after it, one that holds anything but another model."""
     out, model = lasting(local_folder(location)), local_folder(folder)
     own = model / "best" if (model / "best").is_dir() else model
     if out.resolve().is_relative_to(own.resolve()):
         raise InputError(f"{out} would overwrite the model that is read: choose another --out")
     refuse_a_sweeps_own("--out", out)
+    refuse_among_flows("--out", out, [data])
     refuse_unwritable("--out", out)
     refuse_non_model(out)
     return out

@@ -1,13 +1,18 @@
 """Running under `ray job submit`, whose working directory is an upload that Ray later deletes."""
 
 import os
+import re
 import shlex
 import socket
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from glob import has_magic
 from pathlib import Path
 
+from fsspec.utils import glob_translate
+
 from ids.errors import InputError, NoSuchFile
+from ids.urls import is_url
 from sweeps.files import in_real_home
 
 
@@ -23,6 +28,24 @@ def lasting(path: Path) -> Path:
         return path
     home = os.environ.get("SWEEPS_HOME") or in_real_home(Path("~/ids-sweeps"))
     return Path(home, *parts[parts.index("working_dir_files") + 2 :])
+
+
+def refuse_among_flows(option: str, path: Path, data: Iterable[str]) -> None:
+    """A folder or a glob that takes in an output could not be read again."""
+    whole = path.resolve()
+    for each in (each for each in data if not is_url(each)):
+        given = Path(each).expanduser().resolve()
+        if given.exists():
+            among = given.is_dir() and whole.is_relative_to(given)
+        else:
+            pattern = glob_translate(given.as_posix())
+            among = has_magic(each) and any(
+                re.match(pattern, place.as_posix()) for place in (whole, *whole.parents)
+            )
+        if among:
+            raise InputError(
+                f"{path} would be read as flows of {each} next time: choose another {option}"
+            )
 
 
 def how_to_fetch(folder: Path) -> str:
