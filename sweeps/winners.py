@@ -10,11 +10,11 @@ from dataclasses import asdict, replace
 
 from ids.errors import InputError
 from ids.flows.table import FlowTable
-from ids.models import load_model
+from ids.models import Model
 from ids.origin import origin_of
 from ids.results import CHOSEN_ON, Result
 from ids.storage import Stored
-from sweeps.analysis.results import Results
+from sweeps.analysis.results import Results, as_chosen
 from sweeps.data.later_files import tested
 from sweeps.planning.planner import Planner
 from sweeps.planning.schedule import Task
@@ -76,6 +76,7 @@ class Winners:
             profiles[-1]["format"],
             study=resolved.study.name,
             trial=trial.key,
+            chosen_threshold=result.model.meta["threshold"],
             plugins=[plugin.name for plugin in resolved.plugins],
         )
         model = replace(result.model, meta=result.model.meta | {"origin": origin})
@@ -104,7 +105,7 @@ def score_test_files(folder: SweepFolder, files: list[FlowTable]) -> None:
     results, found = Results.read(folder), {}
     for dataset in results.datasets:
         if origin := results.saved_origin(dataset):
-            model = load_model(folder.best(dataset)).trained
+            model = Model.of(as_chosen(Stored.read(folder.best(dataset)))).trained
             found[dataset] = {key: origin[key] for key in ("trial", "seed")}
             found[dataset]["files"] = [tested(model, table) for table in files]
     folder.write_tests(found)
@@ -114,5 +115,5 @@ def _saved_earlier(results: Results, dataset: str) -> Stored | None:
     for folder in results.folder.saved_models(dataset):
         with suppress(InputError):
             if results.is_winners((model := Stored.read(folder)).meta.get("origin", {}), dataset):
-                return model
+                return as_chosen(model)
     return None

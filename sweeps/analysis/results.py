@@ -42,6 +42,12 @@ def trial_rows(trial: Trial, journal: Journal, effect: Effect) -> list[dict[str,
     return rows
 
 
+def as_chosen(model: Stored) -> Stored:
+    """A winner with the threshold that its sweep chose, whatever a user has made of it since."""
+    chosen = model.meta.get("origin", {}).get("chosen_threshold", model.meta["threshold"])
+    return replace(model, meta=model.meta | {"threshold": chosen})
+
+
 @dataclass(frozen=True)
 class Results:
     folder: SweepFolder

@@ -4,7 +4,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
 
-from sweeps.analysis.results import Results
+from ids.storage import Stored
+from sweeps.analysis.results import Results, as_chosen
 from sweeps.console import printable
 from sweeps.report.presentation import Report
 from sweeps.store.fingerprint import digest
@@ -43,7 +44,11 @@ def send_report(client: "MlflowClient", parent: str, report: Report) -> None:
 
 def send_models(client: "MlflowClient", parent: str, results: Results) -> None:
     for path in map(results.folder.best, filter(results.saved_origin, results.datasets)):
-        client.log_artifacts(parent, str(path), path.relative_to(results.folder.path).as_posix())
+        name, saved = path.relative_to(results.folder.path).as_posix(), Stored.read(path)
+        with TemporaryDirectory() as scratch:
+            if edited := (chosen := as_chosen(saved)).meta["threshold"] != saved.meta["threshold"]:
+                chosen.write(Path(scratch, "model"))
+            client.log_artifacts(parent, str(Path(scratch, "model") if edited else path), name)
 
 
 def _note(report: Report) -> str:
