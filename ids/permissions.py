@@ -15,3 +15,13 @@ def copy_permissions(old: Path, new: Path) -> None:
                 os.chown(new, -1, status.st_gid)
                 os.chown(new, status.st_uid, -1)
         shutil.copymode(old, new)
+
+
+def share_like(old: Path, new: Path) -> None:
+    """Opens `new` to the same others as `old`. Either may be a folder; the owner's rights stay."""
+    with suppress(FileNotFoundError, PermissionError):
+        own, others = new.stat().st_mode & 0o7700, old.stat().st_mode & 0o077
+        if new.is_dir() and not old.is_dir():
+            others |= (others & 0o044) >> 2  # who may read may enter
+        copy_permissions(old, new)
+        new.chmod(own | others)

@@ -83,7 +83,7 @@ class Winners:
         if again:
             self._run_again[trial.key, result.seed] = model
         elif self.leaders.get(trial.dataset, (0, None))[1] == trial:
-            model.write(self._folder.best(trial.dataset))
+            self._save(model, trial.dataset)
 
     def last_tasks(self) -> list[Task]:
         """Puts each winner in its place, or asks for its seed to be run again."""
@@ -93,11 +93,15 @@ class Winners:
                 continue
             seed = results.best_seed(winner)
             if model := self._run_again.get((winner.key, seed)) or _saved_earlier(results, dataset):
-                model.write(self._folder.best(dataset))
+                self._save(model, dataset)
             elif (winner.key, seed) not in self._run_again:
                 self._run_again[winner.key, seed] = None
                 tasks.append(Task(self._candidates[winner.key], (seed,)))
         return tasks
+
+    def _save(self, model: Stored, dataset: str) -> None:
+        with self._folder.keeping_permissions():
+            model.write(self._folder.best(dataset))
 
 
 def score_test_files(folder: SweepFolder, files: list[FlowTable]) -> None:

@@ -14,6 +14,11 @@ REPORT_FILE = "report.html"
 
 
 def write_report(report: Report) -> None:
+    with report.results.folder.keeping_permissions():
+        _write(report)
+
+
+def _write(report: Report) -> None:
     results, folder = report.results, report.results.folder.path
     write_csv(folder / "results.csv", results.rows)
     write_csv(folder / "summary.csv", results.summary)

@@ -15,6 +15,7 @@ from filelock import FileLock, Timeout
 from pydantic import TypeAdapter
 
 from ids.errors import InputError
+from ids.permissions import share_like
 from ids.storage import local_folder
 from sweeps.files import remove, replacing, write_text
 from sweeps.spec.spec import Spec
@@ -138,6 +139,20 @@ class SweepFolder:
             self._begin(spec, digests, code)
             yield
 
+    @contextmanager
+    def keeping_permissions(self) -> Iterator[None]:
+        """What the block adds is open to the same people as its like of an earlier command."""
+        absent = [name for name in (*_OUTPUTS, *_LISTS) if not self._has(name)]
+        try:
+            yield
+        finally:
+            for name in filter(self._has, absent):
+                olds = (folder.path / name for folder in reversed(self.earlier()))
+                old, new = next(filter(Path.exists, olds), self.spec_file), self.path / name
+                for path in (new, *new.rglob("*")):
+                    like = old / path.relative_to(new)
+                    share_like(like if like.exists() else self.spec_file, path)
+
     def list_trials(self, trials: Iterable[Trial]) -> None:
         with self._trials_file.open("a", encoding="utf-8") as file:
             file.writelines(json.dumps(trial.listed()) + "\n" for trial in trials)
@@ -148,14 +163,14 @@ class SweepFolder:
         return [Trial(**line) for line in latest.values()]
 
     def write_profiles(self, profiles: dict[str, list[dict[str, Any]]]) -> None:
-        write_text(self.path / "data.json", json.dumps(profiles, indent=1))
+        self._write("data.json", json.dumps(profiles, indent=1))
 
     def profiles(self) -> dict[str, list[dict[str, Any]]]:
         """For each dataset, the profile of each of its tables."""
         return self._read("data.json", _PROFILES)
 
     def write_tests(self, tests: dict[str, Any]) -> None:
-        write_text(self.path / "tests.json", json.dumps(tests, indent=1))
+        self._write("tests.json", json.dumps(tests, indent=1))
 
     def tests(self) -> dict[str, Any]:
         """For each dataset, its winner's trial and seed, and what it scored on the test files."""
@@ -171,7 +186,12 @@ class SweepFolder:
     def set_aside(self, target: "SweepFolder") -> None:
         """Makes `target` a whole folder of the latest command. It can be repeated after a crash."""
         command, keys = self.command(), {trial.key for trial in self.trials()}
+        for folder in (target.path.parent, target.path):
+            if not folder.exists():
+                folder.mkdir()
+                share_like(self.spec_file, folder)
         with replacing(target.journal_file) as scratch, scratch.open("w", encoding="utf-8") as file:
+            share_like(self.journal_file, scratch)
             for _, line in read_lines(self.journal_file):
                 if line["record"]["trial"] in keys:
                     file.write(json.dumps(line, separators=(",", ":")) + "\n")
@@ -183,6 +203,8 @@ class SweepFolder:
         if self._has(SPEC_FILE) and self.spec_file.read_bytes() != command.as_yaml().encode():
             shutil.copy(self.spec_file, target.path / _EDITED_FILE)
         command.write(target.path)
+        for name in (*_LISTS, RECORD_FILE, SPEC_FILE):
+            share_like(self.path / name, target.path / name)
         for name in reversed(_LISTS):
             remove(self.path / name)
 
@@ -216,13 +238,17 @@ class SweepFolder:
         if last and has_run and (last.key != command.key or self._half_set_aside()):
             self.set_aside(self.next_earlier())
         command.write(self.path)
-        write_text(self._trials_file, "")
+        self._write(_TRIALS_FILE, "")
 
     def _half_set_aside(self) -> "SweepFolder | None":
         for folder in self.earlier()[-1:]:
             if not (folder._has(RECORD_FILE) or folder._has(SPEC_FILE)):
                 return folder
         return None
+
+    def _write(self, name: str, text: str) -> None:
+        with self.keeping_permissions():
+            write_text(self.path / name, text)
 
     def _read(self, name: str, shape: TypeAdapter[Any]) -> dict[str, Any]:
         if not (path := self.path / name).exists():
