@@ -59,11 +59,12 @@ def _stored_index(files: list[Opened]) -> pd.Index | None:
         if not isinstance(file, ParquetFile):
             return None
         with reported(file.name), file.part.open() as stored:
-            tables.append(pyarrow.parquet.ParquetFile(stored).read([], use_pandas_metadata=True))
+            table = pyarrow.parquet.ParquetFile(stored).read([], use_pandas_metadata=True)
+        # A range is stored in no column, and a table without any loses its length when joined.
+        tables.append(table.append_column("", pyarrow.nulls(len(table))))
     if any(table.schema != tables[0].schema for table in tables):
         return None
-    index = pyarrow.concat_tables(tables).to_pandas().index
-    return index if len(index) == sum(map(len, tables)) else None
+    return pyarrow.concat_tables(tables).to_pandas().index
 
 
 def _in_files(table: FlowTable, files: list[Opened]) -> np.ndarray:
