@@ -24,6 +24,11 @@ def run(data="data", out="o", **settings):
         return run_without_ray(out, "augmentations", data, **TINY | settings)
 
 
+def edit_threshold():
+    file = Path("o/best/model.json")
+    file.write_text(json.dumps(json.loads(file.read_text()) | {"threshold": 1e9}))
+
+
 @pytest.fixture(scope="module")
 def project(flows_file, tmp_path_factory):
     folder = tmp_path_factory.mktemp("project")
@@ -110,16 +115,12 @@ def test_a_url_that_lost_a_slash_is_no_folder():
 
 
 def test_an_edited_threshold_stays_with_its_own_command():
-    def edit():
-        file = Path("o/best/model.json")
-        file.write_text(json.dumps(json.loads(file.read_text()) | {"threshold": 1e9}))
-
     chosen = sweeps.load_model("o").trained.threshold
-    edit()
+    edit_threshold()
     tested = run(test="data").tests("data")
     assert sweeps.load_model("o").trained.threshold == chosen
     assert sweeps.load_model("o/earlier/2").trained.threshold == 1e9
-    edit()
+    edit_threshold()
     assert run(test="data").tests("data") == tested
     assert sweeps.load_model("o").trained.threshold == 1e9
 
@@ -131,3 +132,11 @@ def test_a_private_sweep_stays_private(then):
         path.chmod(path.stat().st_mode & 0o700)
     run(**then)
     assert [path for path in Path("o").rglob("[!.]*") if path.stat().st_mode & 0o077] == []
+
+
+def test_mlflow_gets_the_chosen_threshold(here):
+    chosen = sweeps.load_model("o").trained.threshold
+    edit_threshold()
+    run(tracking_uri=f"sqlite:///{here}/store/mlflow.db")
+    (sent,) = Path("store").rglob("model.json")
+    assert sweeps.load_model(sent.parent).trained.threshold == chosen
