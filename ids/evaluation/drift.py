@@ -5,8 +5,8 @@ cut into a few bins. A model keeps the least and the greatest share that each bi
 training, validation and test flows, as whole files and as small ones. A new file has moved by the
 share of its flows that would have to change bins to fit between those.
 The unflagged and the flagged flows are also compared apart, or a steady flood would hide the rest.
-Real traffic comes in bursts, so the same ranges are kept for each stretch of the training flows, from
-windows in which the model raises few false alarms. A file that fits one of them has not moved.
+Real traffic comes in bursts, so the same ranges are kept for each stretch of the training flows,
+from windows in which the model raises few false alarms. A file that fits one of them has not moved.
 """
 
 from collections.abc import Callable, Iterable, Sequence
