@@ -57,7 +57,8 @@ def test_a_method_is_swept_beside_anomal_e_tracked_reported_saved_and_scored(plu
     plugins.load(plugins.Plugin.read(tmp_path / "centroid.py"))
     flagged = sweeps.load_model(tmp_path / "out").score(flows)["attack"]
     f1 = f1_score(flows["Label"], flagged, average="macro")
-    assert f1 == pytest.approx(summary["f1"][0], abs=0.05) and f1 > 0.7
+    assert f1 == pytest.approx(summary["f1"][0], abs=0.05)
+    assert f1 > summary["f1"][2] + 0.1
 
 
 def test_a_search_tries_a_method_and_its_settings(plugin, flows_file, tmp_path):
