@@ -14,13 +14,15 @@ import pandas as pd
 
 from benchmarks.contrastive import CONFIG, CPU, edge_by_edge_epoch
 from benchmarks.measuring import in_fresh_process, parser_for, report, run_sweeps
+from ids.contrastive.graph import HostGraph
 from ids.dataset import prepare
 from ids.flows.read import read_flows
 from ids.flows.simulate import SHAPES
 
 
 def plain_epoch(data: Path) -> float:
-    return edge_by_edge_epoch(prepare(read_flows(data), CONFIG).train.graph(CPU))
+    flows = prepare(read_flows(data), CONFIG).training.flows
+    return edge_by_edge_epoch(HostGraph.of_flows(flows, CPU))
 
 
 def main() -> None:
