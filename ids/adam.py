@@ -7,7 +7,6 @@ import torch
 from torch import Tensor
 from torch.optim.adam import adam
 
-_HAS_KERNEL = hasattr(torch, "_fused_adam_")  # private, but quicker to call than `adam`
 _DEFAULTS: dict[str, Any] = {
     **{"beta1": 0.9, "beta2": 0.999, "eps": 1e-8, "weight_decay": 0},
     **{"amsgrad": False, "maximize": False},
@@ -31,8 +30,4 @@ class FusedAdam:
         # The fused kernel reads memory in order, whatever the strides say.
         gradients = [gradient.contiguous() for gradient in gradients]
         state: Any = (self.weights, gradients, self.means, self.squares, [])
-        if _HAS_KERNEL:
-            steps = [self.steps[0].add_(1)] * len(gradients)
-            torch._fused_adam_(*state, steps, lr=self.lr, **_DEFAULTS)  # type: ignore[call-overload]
-        else:
-            adam(*state, state_steps=self.steps, fused=True, lr=self.lr, **_DEFAULTS)  # type: ignore[misc]
+        adam(*state, state_steps=self.steps, fused=True, lr=self.lr, **_DEFAULTS)  # type: ignore[misc]

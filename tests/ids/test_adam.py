@@ -1,12 +1,9 @@
-import pytest
 import torch
 
 from ids.adam import FusedAdam
 
 
-@pytest.mark.parametrize("private", [True, False])
-def test_its_steps_are_torchs_with_or_without_the_private_kernel(monkeypatch, private):
-    monkeypatch.setattr("ids.adam._HAS_KERNEL", private)
+def test_its_steps_are_torchs():
     start = torch.randn(2, 5, 3, generator=torch.Generator().manual_seed(0))
     ours, theirs = ([weight.clone().requires_grad_() for weight in start] for _ in range(2))
     fused, plain = FusedAdam(ours, 0.1), torch.optim.Adam(theirs, 0.1)

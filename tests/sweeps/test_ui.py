@@ -64,7 +64,9 @@ def test_the_printed_links_open_the_ranked_runs_their_charts_and_the_report(flow
         page.goto(links["runs:"])
         scores = page.locator('.ag-row [col-id="metrics.`val_score`"]')
         scores.nth(1).wait_for()
-        assert list(map(float, scores.all_inner_texts())) == pytest.approx(list(ranked["val_score"]))
+        assert list(map(float, scores.all_inner_texts())) == pytest.approx(
+            list(ranked["val_score"])
+        )
         assert all(page.get_by_role("link", name=name).count() for name in ranked["name"])
 
         page.goto("about:blank")
