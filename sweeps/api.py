@@ -15,7 +15,6 @@ from ids.models import Model
 from ids.origin import origin_of
 from ids.positions import with_index
 from sweeps.analysis.results import Results
-from sweeps.execution.resources import Needs, refuse_too_large
 from sweeps.methods import report_of
 from sweeps.spec.options import options_from, refuse_unknown, setting_keys
 from sweeps.spec.spec import Spec
@@ -42,6 +41,8 @@ def train(
     **settings: Any,
 ) -> Model:
     """One configuration at one seed, in this process. Its scores are in `origin["metrics"]`."""
+    from sweeps.execution.resources import Needs, refuse_too_large  # imports torch
+
     method = _KINDS.get(method, method)
     chosen = method_named(method)
     _check_device(str(device))
