@@ -67,7 +67,10 @@ def arithmetic_rate(device: torch.device) -> float:
 def edge_by_edge_epoch(graph: HostGraph, config: ContrastiveConfig = CONFIG) -> float:
     """Seconds for the baseline pair's epoch in vectorised float32, on all cores."""
     device, edges = graph.features.device, EdgeList.of(graph)
-    model, draws = initial_model(graph.width, config, 0).to(device), Draws(0, device, Noise())
+    model, draws = (
+        initial_model(graph.width, config, 0).objective.to(device),
+        Draws(0, device, Noise()),
+    )
     optimiser = torch.optim.Adam(model.parameters(), config.lr, fused=True)
 
     positive = edges.data()
@@ -98,7 +101,7 @@ def views_and_steps(graph: HostGraph) -> None:
     views = [(graph.view, *draw_views(graph, CONFIG.negative, 0.3, [draws]))]
     views *= max(5, 20_000 // graph.hosts)
     for config in (CONFIG, replace(CONFIG, depth=2)):
-        model = initial_model(graph.width, config, 0).to(device)
+        model = initial_model(graph.width, config, 0).objective.to(device)
         steps = timed(lambda m=model: minimise(m, views, len(views), 0.002, False), device)
         # Two views, forwards and backwards. Adam reads four values a weight, and writes three.
         inputs = 2 * config.depth * graph.width + 6 * config.width * (config.depth - 1)

@@ -1,6 +1,6 @@
 """A flow table, split and encoded. Fitting is given its `training`, and never the rest."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -10,11 +10,13 @@ import xxhash
 from ids.errors import InputError
 from ids.evaluation.drift import KnownTraffic
 from ids.evaluation.held_out import HeldOut
+from ids.evaluation.left_out import ClassGroups
 from ids.evaluation.metrics import Scores
 from ids.flows.encoded import Flows
 from ids.flows.space import FeatureSpace
 from ids.flows.split import Split, split_flows, split_kind
 from ids.flows.table import FlowTable, Labels
+from ids.seeding import derive_seed
 from ids.settings import Settings
 
 
@@ -37,17 +39,27 @@ class Dataset:
     training: Training
     held_out: HeldOut
     in_order: np.ndarray  # the rows of the training flows, as they came
+    class_groups: ClassGroups | None = None  # of `left_out`
 
     @classmethod
     def of(cls, table: FlowTable, split: Split, space: FeatureSpace, config: Settings) -> "Dataset":
         labels = table.require_labels().take(split.train)
         training = Training(Flows.encode(table, space, split.train), labels, space)
-        in_order = table.in_order(split.train)
-        return cls(table.name, training, HeldOut.of(table, split, space, config), in_order)
+        rng = np.random.default_rng(derive_seed("left out", config.split_seed))
+        groups = ClassGroups.of(training.flows.features, labels, config.left_out, rng)
+        held_out = HeldOut.of(table, split, space, config, groups)
+        return cls(table.name, training, held_out, table.in_order(split.train), groups)
 
     @property
     def space(self) -> FeatureSpace:
         return self.training.space
+
+    def trainings_left_out(self) -> Iterator[Training]:
+        """The training flows, without each group of attack classes in turn."""
+        whole, groups = self.training, self.class_groups
+        for mask in groups.masks(whole.flows.features, whole.labels) if groups else ():
+            kept = np.flatnonzero(~mask)
+            yield Training(whole.flows.apart([kept]), whole.labels.take(kept), whole.space)
 
     def known_traffic(self, score: Callable[[Flows], Scores], threshold: float) -> KnownTraffic:
         flows, held_out = self.training.flows, self.held_out

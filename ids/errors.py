@@ -31,6 +31,14 @@ class OtherLog(NoFlows):
 class UnknownPart(InputError):
     """Nothing is registered under a name, though a plug-in could be."""
 
+    kind = name = ""
+
+    @classmethod
+    def of(cls, kind: str, name: str, valid: Iterable[str]) -> "UnknownPart":
+        error = cls(*unknown(kind, name, valid).args)
+        error.kind, error.name = kind, name
+        return error
+
 
 class Diverged(ArithmeticError):
     """Training produced numbers that are not finite."""

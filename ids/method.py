@@ -5,10 +5,12 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pkgutil import resolve_name
+from statistics import fmean
 from typing import Any, ClassVar
 
 from ids import dataset
 from ids.errors import InputError
+from ids.evaluation.classes import by_class
 from ids.evaluation.expectation import expectation, mean_f1, measured
 from ids.evaluation.metrics import recall_by_class
 from ids.evaluation.thresholds import best_across, best_f1
@@ -34,7 +36,6 @@ class Method(ABC):
     """`fit` and `restore` are required. The rest suits any method that learns one dataset."""
 
     settings: ClassVar[type[Settings]] = Settings
-    in_sequence: ClassVar[bool] = False  # whether the DATA are tasks, or a dataset each
 
     def prepare(self, tables: Sequence[FlowTable], config: Any, repeat: int) -> Any:
         """One split, for all trials with these `data_settings()`. `fit` gets its `training`."""
@@ -47,25 +48,38 @@ class Method(ABC):
     def restore(self, stored: Stored, config: Any) -> Scorer:
         """The scorer whose `stored()` this is."""
 
-    def evaluate(self, scorer: Any, data: Any, config: Any, seed: int) -> Result:
-        """Chooses the variant and the threshold on validation flows, and reports on test flows."""
+    def evaluate(
+        self, scorer: Any, data: Any, config: Any, seed: int, unaware: Sequence[Scorer] = ()
+    ) -> Result:
+        """Chooses the variant and the threshold on validation flows, and reports on test flows.
+
+        Each of `unaware` was fitted without one of the groups of attack classes of `left_out`.
+        """
         held_out, allowed = data.held_out, scorer.allowed_thresholds()
         if conditions := held_out.validation_conditions:
-            validation = scorer.scores(conditions.flows)
+            validation = conditions.scores(scorer.scores, [each.scores for each in unaware])
             variant, threshold, score = best_across(conditions, validation, config.max_fpr, allowed)
             best = scorer.variant(variant)
-            if (chosen := best.at_threshold(threshold)) is not best:
-                score = mean_f1(measured(chosen.scores, threshold, [conditions]))
+            chosen = best.at_threshold(threshold)
+            others = [each.variant(variant).at_threshold(threshold).scores for each in unaware]
+            if chosen is not best:
+                score = mean_f1(measured(chosen.scores, threshold, [conditions], others))
             scores = chosen.scores(held_out.flows)
         else:
             scores = scorer.scores(held_out.flows)
             rankings = scores.rankings(held_out.labels, held_out.validation)
             variant, threshold, score = best_f1(rankings, allowed)
             chosen, scores = scorer.variant(variant), scores.only(variant)
-        expected, details = expectation(chosen.scores, threshold, [held_out])
+            others = [each.variant(variant).scores for each in unaware]
+        expected, details = expectation(chosen.scores, threshold, [held_out], others)
         metrics = {CHOSEN_ON: score} | expected | held_out.metrics(scores, threshold)
-        recall = recall_by_class([held_out.tested(scores, threshold)])
+        labels, flagged = held_out.tested(scores, threshold)
+        recall = recall_by_class([(labels, flagged)])
         details |= {"recall_by_class": recall, "threshold": threshold, **chosen.details()}
+        details |= {"labels_used": config.labels_used, "uses_graph": config.uses_graph}
+        if (named := chosen.attack_classes(held_out.flows)) is not None:
+            details |= by_class(labels, flagged, named[held_out.test])
+            metrics["class_f1"] = fmean(details["f1_by_class"].values())
         result = Result(seed, metrics, scorer.curves(), details)
 
         def with_model() -> Result:
@@ -106,9 +120,20 @@ class Method(ABC):
 # The built-in ones are named by their paths, so that each imports only what it needs.
 METHODS: Registry[type[Method] | str] = Registry("method")
 METHODS["anomal-e"] = "ids.contrastive.method:AnomalE"
-METHODS["fn-gnn"] = "ids.continual.method:Replay"
+METHODS["graphids"] = "ids.graphids.method:GraphIDS"
+METHODS["e-graphsage"] = "ids.supervised.e_graphsage:SupervisedEGraphSAGE"
+METHODS["fn-gnn"] = "ids.supervised.fn_gnn:SupervisedFNGNN"
+METHODS["trees"] = "ids.supervised.trees:Trees"
+METHODS["combined"] = "ids.supervised.combined:Combined"
+# Those that learn a sequence of tasks. A name in both is one network, trained in two ways.
+SEQUENCE_METHODS: Registry[type[Method] | str] = Registry("method")
+SEQUENCE_METHODS["fn-gnn"] = "ids.continual.method:Replay"
 
 
-def method_named(name: str) -> Method:
-    found = METHODS[name]
+def method_named(name: str, in_sequence: bool = False) -> Method:
+    found = (SEQUENCE_METHODS if in_sequence else METHODS)[name]
     return (resolve_name(found) if isinstance(found, str) else found)()
+
+
+def method_of(config: Settings) -> Method:
+    return method_named(config.method, config.in_sequence)

@@ -16,7 +16,7 @@ from ids.errors import Diverged, InputError, UnknownPart
 from ids.flows.options import Learnt, ReadOptions
 from ids.flows.read import Data, read_flows
 from ids.flows.table import FlowTable
-from ids.method import METHODS, method_named
+from ids.method import method_named, method_of
 from ids.origin import Origin, origin_after
 from ids.positions import row_index, with_index
 from ids.scorer import Trained
@@ -35,13 +35,16 @@ class Model:
     @classmethod
     def of(cls, stored: Stored) -> "Model":
         origin, values = dict(stored.meta.get("origin", {})), stored.meta["config"]
-        if values["method"] not in METHODS:
-            raise _needs_plugin("method", values["method"], origin)
-        check_description(method_named(values["method"]).settings, values, origin)
-        method, threshold = method_named(values["method"]), stored.meta["threshold"]
+        try:
+            method = method_named(values["method"], stored.meta["in_sequence"])
+            settings = method.settings.with_parts({key: [value] for key, value in values.items()})
+        except UnknownPart as error:
+            raise _needs_plugin(error.kind, error.name, origin) from None
+        check_description(settings, values, origin)
+        threshold = stored.meta["threshold"]
         if type(threshold) not in (int, float) or not math.isfinite(threshold):
             raise InputError(f"the threshold in {DESCRIPTION_FILE} is {threshold!r}, not a number")
-        config = unchecked(method.settings, values)
+        config = unchecked(settings, values)
         scorer = method.restore(stored.part("scorer"), config)
         return cls(Trained.restore(stored, config, scorer), origin)
 
@@ -62,6 +65,7 @@ class Model:
 
         A DataFrame gets its own index back, with no score and `attack` 0 in a row that is no flow.
         Other data gets a row for each flow, under the index that pandas gives its row.
+        A model that names attack classes adds `class`.
         """
         if isinstance(data, FlowTable):
             table = data
@@ -69,12 +73,20 @@ class Model:
             table = with_index(read_flows(data, learnt=self.learnt(), allow_empty=True), data)
         scores, flagged = self.verdicts(table)
         scored = pd.DataFrame({"score": scores, "attack": flagged.view(np.int8)}, copy=False)
-        if not isinstance(data, pd.DataFrame):
-            return scored.set_axis(row_index(table))
-        assert table.places is not None
-        scored = scored.set_axis(pd.Index(table.places.rows, np.int64))  # an index may repeat
-        scored = scored.reindex(range(len(data))).fillna({"attack": 0})
-        return scored.astype({"attack": np.int8}).set_axis(data.index)
+        if (classes := self.trained.classes(table, flagged)) is not None:
+            scored["class"] = classes
+        return _by_row(scored, table, data).fillna({"attack": 0}).astype({"attack": np.int8})
+
+    def embed(self, data: Data | FlowTable) -> pd.DataFrame:
+        """Returns each flow's embedding, with a column for each number and the rows of `score`."""
+        table = self.read(data)
+        try:
+            embeddings = self.trained.scorer.embeddings(self.trained.encode(table))
+        except Diverged as error:
+            raise InputError(f"cannot embed {table.name}: {error}") from error
+        if embeddings is None:
+            raise InputError(f"this {self.trained.config.method} model has no encoder")
+        return _by_row(pd.DataFrame(embeddings, copy=False), table, data)
 
     def verdicts(self, table: FlowTable) -> tuple[np.ndarray, np.ndarray]:
         """Returns each flow's score, and whether it is flagged. The table may be empty."""
@@ -102,7 +114,7 @@ class Model:
         self._require_parts(asdict(old))
         table, seed = replace(self.read(data), labels=None), self.origin.get("seed", 0)
         try:
-            trained = method_named(old.method).refit(self.trained, table, alert_rate, seed)
+            trained = method_of(old).refit(self.trained, table, alert_rate, seed)
         except Diverged as error:
             raise InputError(f"training on {table.name} diverged: {error}") from error
         fitted = {
@@ -119,7 +131,7 @@ class Model:
         self._require_parts(asdict(self.trained.config))
         table = self.read(data)
         try:
-            trained, report = method_named(self.trained.config.method).update(self.trained, table)
+            trained, report = method_of(self.trained.config).update(self.trained, table)
         except Diverged as error:
             raise InputError(f"training diverged: {error}") from error
         simulated = table.simulated or self.origin.get("simulated", False)
@@ -153,6 +165,14 @@ class Model:
         )
         form = self.origin.get("format", "") if space.kind == "columns" else ""
         return Learnt(tuple(features), text, form, options)
+
+
+def _by_row(by_flow: pd.DataFrame, table: FlowTable, data: Data | FlowTable) -> pd.DataFrame:
+    if not isinstance(data, pd.DataFrame):
+        return by_flow.set_axis(row_index(table))
+    assert table.places is not None
+    by_flow = by_flow.set_axis(pd.Index(table.places.rows, np.int64))  # an index may repeat
+    return by_flow.reindex(range(len(data))).set_axis(data.index)
 
 
 def load_model(path: str | PathLike[str]) -> Model:

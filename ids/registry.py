@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import TypeVar
 
-from ids.errors import InputError, UnknownPart, unknown
+from ids.errors import InputError, UnknownPart
 
 Part = TypeVar("Part")
 
@@ -14,7 +14,7 @@ class Registry(dict[str, Part]):
         self.kind = kind
 
     def __missing__(self, name: str) -> Part:
-        raise UnknownPart(*unknown(self.kind, name, self).args)
+        raise UnknownPart.of(self.kind, name, self)
 
     def register(self, name: str) -> Callable[[Part], Part]:
         """Decorator that makes a part available to sweeps under `name`."""

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from ids.errors import Diverged
 from ids.storage import Stored
 
 CURVE_POINTS = 100
@@ -29,6 +30,13 @@ class Result:
     model: Stored | None = None
     # This result with the very model that was scored. Few are wanted, so it is stored on demand.
     with_model: Callable[[], "Result"] | None = field(default=None, compare=False, repr=False)
+
+
+def finite_losses(losses: list[float]) -> list[float]:
+    """Returns the loss of each epoch, unless training diverged."""
+    for epoch in np.flatnonzero(~np.isfinite(losses))[:1]:
+        raise Diverged(f"the loss is not finite at epoch {epoch + 1}; try a lower lr")
+    return losses
 
 
 def thinned(values: Sequence[float]) -> Curve:

@@ -4,8 +4,10 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 
 from ids.errors import Diverged, InputError
+from ids.evaluation.classes import with_benign
 from ids.evaluation.drift import Change, KnownTraffic, sampled
 from ids.evaluation.metrics import Scores
 from ids.evaluation.usual import Usual
@@ -45,6 +47,14 @@ class Scorer(ABC):
 
     def allowed_thresholds(self) -> np.ndarray | None:
         """[variants, thresholds], unless the threshold may lie anywhere."""
+        return None
+
+    def attack_classes(self, flows: Flows) -> pd.Categorical | None:
+        """The class that each flow would have if it were an attack; see `names_classes`."""
+        return None
+
+    def embeddings(self, flows: Flows) -> np.ndarray | None:
+        """[flows, width], if it has any."""
         return None
 
     def curves(self) -> dict[str, Curve]:
@@ -93,6 +103,13 @@ class Trained:
         scores = self.scorer.scores(self.encode(table)).by_flow()
         return scores, scores > self.threshold
 
+    def classes(self, table: FlowTable, flagged: np.ndarray) -> pd.Categorical | None:
+        """`benign`, or the class of each flagged flow, if the model names classes."""
+        if not self.config.names_classes:
+            return None
+        named = self.scorer.attack_classes(self.encode(table)) if len(table) else None
+        return with_benign(pd.Categorical([]) if named is None else named, flagged)
+
     def drift(self, table: FlowTable, flagged: np.ndarray) -> list[Change]:
         """How the scored flows differ from the known traffic that is nearest to them."""
         if not len(table):
@@ -104,6 +121,7 @@ class Trained:
 
     def stored(self) -> Stored:
         meta = {"threshold": self.threshold, "config": dict(vars(self.config))}
+        meta["in_sequence"] = self.config.in_sequence
         known = {str(place): Stored(arrays=vars(own)) for place, own in enumerate(self.known)}
         return Stored(meta).including(
             space=self.space.stored(),

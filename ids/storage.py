@@ -126,11 +126,12 @@ def _from_format_1(old: Stored) -> Stored:
         traffic: dict[str, np.ndarray] = dict.fromkeys(("cuts", "least", "greatest"), unknown)
         traffic["alerts"] = np.full((1, 2), first.meta["alert_rate"])
         known = known.including(**{"0": Stored(arrays=traffic)})
-        scorer = Stored({"scale": meta["scale"]}).including(
+        scorer = Stored({"scale": meta["scale"], "features": about["width"]}).including(
             encoder=old.part("encoder"), detector=detector, allowance=Stored()
         )
     config = {"method": method} | meta["config"]
     described = {"threshold": threshold, "config": config, "origin": meta.get("origin", {})}
+    described["in_sequence"] = meta["kind"] == "replay"
     return Stored(described).including(space=space, scorer=scorer, usual=Stored(), known=known)
 
 

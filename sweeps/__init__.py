@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from sweeps.api import run_sweep as run_sweep
     from sweeps.api import show_results as show_results
     from sweeps.api import train as train
+    from sweeps.splits import load_split as load_split
 
 # Imported on first use, so that `sweeps --help` is instant.
 _MODULE_OF = {
@@ -21,6 +22,7 @@ _MODULE_OF = {
     "Traffic": "ids.flows.simulate",
     "load_model": "ids.models",
     "load_results": "sweeps.api",
+    "load_split": "sweeps.splits",
     "read_flows": "sweeps.api",
     "run_sweep": "sweeps.api",
     "show_results": "sweeps.api",

@@ -10,7 +10,7 @@ from ids.errors import InputError
 from ids.flows import read
 from ids.flows.options import ReadOptions
 from ids.flows.table import FlowTable
-from ids.method import method_named
+from ids.method import SEQUENCE_METHODS, method_named
 from ids.models import Model
 from ids.origin import origin_of
 from ids.positions import with_index
@@ -43,18 +43,20 @@ def train(
     """One configuration at one seed, in this process. Its scores are in `origin["metrics"]`."""
     from sweeps.execution.resources import Needs, refuse_too_large  # imports torch
 
+    is_sequence = method == "replay" or len(data) > 1 or "cut" in settings
     method = _KINDS.get(method, method)
-    chosen = method_named(method)
+    chosen = method_named(method, is_sequence and method in SEQUENCE_METHODS)
+    kind = chosen.settings.with_parts({key: [value] for key, value in settings.items()})
     _check_device(str(device))
     if any(isinstance(each, list | tuple) for each in data):
         raise InputError("give each dataset as an argument of its own: train(*datasets, ...)")
-    if len(data) != 1 and not chosen.in_sequence:
+    if len(data) != 1 and not kind.in_sequence:
         raise InputError(f"the {method} method trains on one dataset, not {len(data)}")
     controls = {study.control_key for study in STUDIES.values()}
-    keys = [key for key in setting_keys(chosen.settings, ReadOptions) if key not in controls]
+    keys = [key for key in setting_keys(kind, ReadOptions) if key not in controls]
     refuse_unknown(settings, keys)
     values = {key: [value] for key, value in (settings | {"method": method}).items()}
-    config, reading = options_from(chosen.settings, values), options_from(ReadOptions, values)
+    config, reading = options_from(kind, values), options_from(ReadOptions, values)
     if config.sample < 1 and any(isinstance(each, FlowTable) for each in data):
         raise InputError("flows are sampled as they are read: give `sample` to read_flows")
     for table in (each for each in data if isinstance(each, FlowTable)):

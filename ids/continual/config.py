@@ -14,6 +14,8 @@ BUFFER_SETTINGS = ("buffer", "sampler", "context", "neighbours", "alpha", "disti
 
 @dataclass(frozen=True)
 class ReplayConfig(Settings):
+    in_sequence = True
+
     method: str = setting("fn-gnn", "the method's registered name", any_value, "data")
     strategy: str = setting(
         "replay",

@@ -60,8 +60,10 @@ class FastFNGNN(nn.Module):
 
     def forward(self, graph: FlowGraph) -> Tensor:
         """[nodes] logits; above zero means attack."""
-        per_group = self._per_group(graph)
-        return _PerFlow.apply(graph, per_group, self.sage_x, self.head) + self.head_bias
+        return self.single_logit(graph, self.head)
+
+    def single_logit(self, graph: FlowGraph, head: Tensor) -> Tensor:
+        return _PerFlow.apply(graph, self._per_group(graph), self.sage_x, head) + self.head_bias
 
     @torch.no_grad()
     def logits(self, graph: FlowGraph) -> np.ndarray:

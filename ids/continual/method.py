@@ -41,7 +41,6 @@ class _Learned(ReplayScorer):
 
 class Replay(Method):
     settings = ReplayConfig
-    in_sequence = True
 
     def prepare(self, tables: Sequence[FlowTable], config: ReplayConfig, repeat: int) -> Tasks:
         return prepare(tables, config, repeat)
@@ -65,7 +64,14 @@ class Replay(Method):
     def restore(self, stored: Stored, config: ReplayConfig) -> Scorer:
         return ReplayScorer.restore(stored, config)
 
-    def evaluate(self, scorer: _Learned, data: Tasks, config: ReplayConfig, seed: int) -> Result:
+    def evaluate(
+        self,
+        scorer: _Learned,
+        data: Tasks,
+        config: ReplayConfig,
+        seed: int,
+        unaware: Sequence[Scorer] = (),
+    ) -> Result:
         buffer = scorer.buffer
         stages = [*(replace(scorer, weights=weights) for weights in scorer.earlier_weights), scorer]
         threshold = threshold_within(config.max_fpr, scorer, data.training)

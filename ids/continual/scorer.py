@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from ids.continual.buffer import Buffer, Memory
 from ids.continual.config import ReplayConfig
 from ids.continual.fast import FastFNGNN, Weights
@@ -29,6 +31,10 @@ class ReplayScorer(Scorer):
         """Each flow's attack logit."""
         graph = graph_of(flows, self.config.edges, self.device)
         return Scores(FastFNGNN(self.weights, self.device).logits(graph)[None])
+
+    def embeddings(self, flows: Flows) -> np.ndarray:
+        graph = graph_of(flows, self.config.edges, self.device)
+        return FastFNGNN(self.weights, self.device).embeddings(graph)
 
     def stored(self) -> Stored:
         memories = {str(i): Stored({}, memory.arrays()) for i, memory in enumerate(self.buffer)}

@@ -4,6 +4,8 @@ A graph is a `Data` with `edge_index`, `edge_attr` and `num_nodes`. These module
 as the paper does. `fast/` gets the same loss and gradients from their weights without doing so.
 """
 
+from typing import Any
+
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy_with_logits, linear
@@ -38,6 +40,14 @@ class EGraphSAGEConv(MessagePassing):
         return edge_attr if self.first else torch.cat([h[edge_index_j], edge_attr], 1)
 
 
+def host_embeddings(layers: nn.ModuleList, graph: Data) -> Tensor:
+    """h after the last layer, [hosts, width]"""
+    h = graph.edge_attr.new_ones(graph.num_nodes, graph.num_edge_features)
+    for layer in layers:
+        h = layer(h, graph.edge_index, graph.edge_attr)
+    return h
+
+
 class EGraphSAGE(nn.Module):
     """z_uv = W_e [h_u ; h_v] + b_e, an embedding of 2 · `width` numbers for every edge."""
 
@@ -45,16 +55,18 @@ class EGraphSAGE(nn.Module):
         self, features: int, width: int, depth: int = 1, generator: torch.Generator | None = None
     ) -> None:
         super().__init__()
+        self.features = features
         self.layers = nn.ModuleList(
             EGraphSAGEConv(features, width, layer == 0, generator) for layer in range(depth)
         )
         self.pair_weight = _uniform((2 * width, 2 * width), 2 * width, generator)  # W_e
         self.pair_bias = _uniform((2 * width,), 2 * width, generator)  # b_e
 
+    def hosts(self, graph: Data) -> Tensor:
+        return host_embeddings(self.layers, graph)
+
     def forward(self, graph: Data) -> Tensor:
-        h = graph.edge_attr.new_ones(graph.num_nodes, graph.num_edge_features)
-        for layer in self.layers:
-            h = layer(h, graph.edge_index, graph.edge_attr)
+        h = self.hosts(graph)
         ends = torch.cat([h.index_select(0, hosts) for hosts in graph.edge_index], 1)
         return linear(ends, self.pair_weight, self.pair_bias)
 
@@ -62,7 +74,7 @@ class EGraphSAGE(nn.Module):
 class DeepGraphInfomax(nn.Module):
     """Tells the edges of a positive view from those of a negative one, by the first's summary."""
 
-    def __init__(self, encoder: EGraphSAGE, generator: torch.Generator | None = None) -> None:
+    def __init__(self, encoder: Any, generator: torch.Generator | None = None) -> None:
         super().__init__()
         self.encoder = encoder
         size = len(encoder.pair_bias)

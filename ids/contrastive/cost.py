@@ -15,6 +15,11 @@ def trial_bytes(
     return edge_indices + activations + pair_sums + weights
 
 
+def edge_by_edge_bytes(flows: int, features: int, width: int, depth: int) -> int:
+    """What autograd keeps of two views, where the encoder or the objective is not the paper's."""
+    return 2 * 2 * flows * (2 * features + (6 + 4 * depth) * width) * 4
+
+
 def sweep_bytes(flows: int, features: int, hosts: int, pairs: int, workers: int = 2) -> int:
     """Peak of a local sweep. Features exist twice while they are prepared, then once."""
     matrix = flows * features * 4

@@ -1,5 +1,6 @@
 """From an encoder to a score for every flow."""
 
+import copy
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -10,8 +11,9 @@ from threadpoolctl import ThreadpoolController
 
 from ids.contrastive.anomal_e import EGraphSAGE
 from ids.contrastive.detectors import DETECTORS, State
+from ids.contrastive.encoders import Encoder
 from ids.contrastive.fast.encoder import halves
-from ids.contrastive.graph import HostGraph, View
+from ids.contrastive.graph import HostGraph, view_of
 from ids.errors import Diverged
 from ids.flows.encoded import Flows
 
@@ -40,17 +42,18 @@ def pair_rows(flows: Flows, take: Callable[[np.ndarray], np.ndarray]) -> Rows:
 
 
 def embedder(
-    encoder: EGraphSAGE, flows: Flows, dtype: torch.dtype = torch.float32
+    encoder: Encoder, flows: Flows, dtype: torch.dtype = torch.float32
 ) -> Callable[[np.ndarray], np.ndarray]:
     """A function from pair numbers to their embeddings z_uv, computed in `dtype`."""
     device, pairs = encoder.pair_bias.device, flows.pairs
-
-    def make_view() -> View:
-        graph = HostGraph.of_flows(flows, device)
-        return View.of(graph.host_sums, graph.pairs, graph.pair_counts, dtype)
-
-    view = flows.derived(("view", device, dtype), make_view)
-    first, second = (half.float().cpu().numpy() for half in halves(encoder, view))
+    if isinstance(encoder, EGraphSAGE):
+        tables = halves(encoder, view_of(flows, device, dtype))
+    else:
+        graph = HostGraph.of_flows(flows, device).data()
+        graph.edge_attr = graph.edge_attr.to(dtype)
+        with torch.no_grad():
+            tables = copy.deepcopy(encoder).to(dtype).halves(graph)
+    first, second = (half.float().cpu().numpy() for half in tables)
     if not max(np.abs(first).max(), np.abs(second).max()) < 1e15:  # squares must fit in float32
         raise Diverged("the embeddings overflow; try a lower lr")
     return lambda index: first[pairs[0, index]] + second[pairs[1, index]]
@@ -58,7 +61,7 @@ def embedder(
 
 def detector_rows(
     flows: Flows,
-    encoder: EGraphSAGE | None,
+    encoder: Encoder | None,
     sees: str,
     scale: float,
     dtype: torch.dtype = torch.float32,
@@ -77,7 +80,7 @@ def detector_rows(
     return Rows(flows, each, flows.flow_pair, both)
 
 
-def balancing_scale(flows: Flows, encoder: EGraphSAGE) -> float:
+def balancing_scale(flows: Flows, encoder: Encoder) -> float:
     """The factor that gives the embedding as much variance as the flow's own features have."""
     some = np.arange(0, len(flows.flow_pair), -(-len(flows.flow_pair) // _BLOCK_ROWS))
     embeddings = embedder(encoder, flows)(flows.flow_pair[some])

@@ -160,6 +160,16 @@ class HostGraph:
         return View.of(self.host_sums, self.pairs, self.pair_counts, self.features.dtype)
 
 
+def view_of(flows: Flows, device: torch.device, dtype: torch.dtype) -> View:
+    """The unaugmented view, built once for flows that are scored again and again."""
+
+    def make() -> View:
+        graph = HostGraph.of_flows(flows, device)
+        return View.of(graph.host_sums, graph.pairs, graph.pair_counts, dtype)
+
+    return flows.derived(("view", device, dtype), make)
+
+
 def _distinct(hosts: int, source: Tensor, destination: Tensor) -> tuple[Tensor, Tensor]:
     keys, inverse = torch.unique(destination.long() * hosts + source, return_inverse=True)
     return torch.stack([keys % hosts, keys // hosts]), inverse.int()

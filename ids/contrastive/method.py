@@ -2,24 +2,22 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import lru_cache, partial
-from typing import Any, ClassVar
+from functools import partial
+from typing import Any
 
 import numpy as np
 import torch
 
 from ids import dataset
 from ids.contrastive import kernels
-from ids.contrastive.anomal_e import DeepGraphInfomax
 from ids.contrastive.config import RULES, ContrastiveConfig
 from ids.contrastive.controls import KnownSources, pair_ceiling
-from ids.contrastive.cost import trial_bytes
+from ids.contrastive.cost import edge_by_edge_bytes, trial_bytes
 from ids.contrastive.draws import PAPER_NOISE, Noise
 from ids.contrastive.fitting import fit_scorer, ordinary
-from ids.contrastive.graph import HostGraph
 from ids.contrastive.pretrain import Pretrained, pretrain
 from ids.contrastive.scorer import ContrastiveScorer
-from ids.contrastive.views import ViewStreams
+from ids.contrastive.views import streams_of
 from ids.dataset import Dataset, Training
 from ids.errors import InputError
 from ids.evaluation.drift import KnownTraffic
@@ -41,8 +39,6 @@ _STACK_BYTES, _MOST_STACKED = 2**28, 8
 
 class AnomalE(Method):
     settings = ContrastiveConfig
-    # A subclass may name another, which is then trained edge by edge with autograd.
-    objective: ClassVar[type[DeepGraphInfomax]] = DeepGraphInfomax
 
     def prepare(
         self, tables: Sequence[FlowTable], config: ContrastiveConfig, repeat: int
@@ -72,16 +68,23 @@ class AnomalE(Method):
         return ContrastiveScorer.restore(stored, config)
 
     def evaluate(
-        self, scorer: Scorer, data: Dataset, config: ContrastiveConfig, seed: int
+        self,
+        scorer: Scorer,
+        data: Dataset,
+        config: ContrastiveConfig,
+        seed: int,
+        unaware: Sequence[Scorer] = (),
     ) -> Result:
         if config.control == "pair-ceiling":
             return pair_ceiling(data.held_out, seed)
-        return super().evaluate(scorer, data, config, seed)
+        return super().evaluate(scorer, data, config, seed, unaware)
 
     def trial_bytes(self, data: Dataset, config: ContrastiveConfig) -> int:
-        flows = data.training.flows
-        shape = len(flows), flows.features.shape[1], len(flows.hosts), flows.pairs.shape[1]
-        return trial_bytes(*shape, config.width, config.depth)
+        shape = data.training.flows.shape
+        on_hosts = trial_bytes(*shape, config.width, config.depth)
+        if config.takes_fast_path or not config.has_encoder:
+            return on_hosts
+        return on_hosts + edge_by_edge_bytes(*shape[:2], config.width, config.depth)
 
     def seeds_at_once(self, data: Dataset, config: ContrastiveConfig, device: str) -> int:
         """Several on a GPU, which one seed of a small graph leaves nearly idle."""
@@ -127,10 +130,5 @@ class AnomalE(Method):
         if not config.has_encoder:
             return [None] * len(seeds)
         noise = PAPER_NOISE if config.features == "paper" else Noise()
-        streams = _streams(flows, noise, torch.device(context.device))
-        return pretrain(streams, config, seeds, context.cache, self.objective)
-
-
-@lru_cache(maxsize=1)  # a warm worker is handed the same flows again and again
-def _streams(flows: Flows, noise: Noise, device: torch.device) -> ViewStreams:
-    return ViewStreams(HostGraph.of_flows(flows, device), noise, f"{flows.digest} {noise}")
+        streams = streams_of(flows, noise, torch.device(context.device))
+        return pretrain(streams, config, seeds, context.cache)

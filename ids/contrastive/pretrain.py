@@ -3,75 +3,92 @@
 import copy
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from ids.contrastive.anomal_e import DeepGraphInfomax, EGraphSAGE
-from ids.contrastive.config import ContrastiveConfig
+from ids.contrastive.config import ContrastiveConfig, part_named
+from ids.contrastive.encoders import EdgeEncoder, Encoder
 from ids.contrastive.fast.pretrain import pretrain_on_hosts
+from ids.contrastive.published import ENCODER, OBJECTIVE
 from ids.contrastive.views import ViewStreams
-from ids.errors import Diverged
+from ids.errors import InputError
+from ids.parts import arguments
+from ids.results import finite_losses
 from ids.seeding import derive_seed
 from ids.shared_cache import SharedCache
+from ids.weights import seeded
 
 
 @dataclass(frozen=True)
 class Pretrained:
-    encoder: EGraphSAGE
+    encoder: Encoder
     losses: Tensor  # [epochs]
 
     def finite_losses(self) -> list[float]:
-        if not self.losses.isfinite().all():
-            epoch = int(self.losses.isfinite().logical_not().nonzero()[0]) + 1
-            raise Diverged(f"the loss is not finite at epoch {epoch}; try a lower lr")
-        return self.losses.tolist()
+        return finite_losses(self.losses.tolist())
 
 
-def initial_model(
-    features: int,
-    config: ContrastiveConfig,
-    seed: int,
-    objective: type[DeepGraphInfomax] = DeepGraphInfomax,
-) -> DeepGraphInfomax:
+class Untrained(NamedTuple):
+    encoder: Encoder
+    objective: Any  # a module around the encoder
+
+
+def new_encoder(
+    features: int, config: ContrastiveConfig, generator: torch.Generator | None = None
+) -> Encoder:
+    if config.encoder == ENCODER:
+        return EGraphSAGE(features, config.width, config.depth, generator)
+    module = part_named("encoder", config.encoder)
+    return EdgeEncoder(module(features, **arguments(module, config)), features)
+
+
+def initial_model(features: int, config: ContrastiveConfig, seed: int) -> Untrained:
     """Drawn on the CPU, so that a seed starts from the same weights on every device."""
     generator = torch.Generator().manual_seed(derive_seed(seed, "weights"))
-    return objective(EGraphSAGE(features, config.width, config.depth, generator), generator)
+    with seeded(seed, "modules"):
+        encoder = new_encoder(features, config, generator)
+        if config.objective == OBJECTIVE:
+            return Untrained(encoder, DeepGraphInfomax(encoder, generator))
+        objective = part_named("objective", config.objective)
+        model = objective(encoder, **arguments(objective, config))
+    if not (isinstance(model, nn.Module) and encoder in model.modules()):
+        raise InputError(f"objective {config.objective} must be a module that holds its encoder")
+    return Untrained(encoder, model)
 
 
 def pretrain(
-    streams: ViewStreams,
-    config: ContrastiveConfig,
-    seeds: Sequence[int],
-    cache: SharedCache,
-    objective: type[DeepGraphInfomax] = DeepGraphInfomax,
+    streams: ViewStreams, config: ContrastiveConfig, seeds: Sequence[int], cache: SharedCache
 ) -> list[Pretrained]:
-    """An encoder for each seed. Only the built-in objective can take the fast path."""
+    """An encoder for each seed. Only the built-in encoder and objective can take the fast path."""
     like, features = streams.graph.features, streams.graph.width
-    models = {seed: initial_model(features, config, seed, objective).to(like) for seed in seeds}
-    if objective is DeepGraphInfomax:
+    encoders, objectives = zip(*(initial_model(features, config, s) for s in seeds), strict=True)
+    models = {seed: model.to(like) for seed, model in zip(seeds, objectives, strict=True)}
+    if config.takes_fast_path:
         losses = list(pretrain_on_hosts(models, streams, config, cache))
     else:
         losses = [pretrain_on_edges(model, streams, config, seed) for seed, model in models.items()]
-    return [Pretrained(m.encoder, own) for m, own in zip(models.values(), losses, strict=True)]
+    return [Pretrained(e.eval(), own) for e, own in zip(encoders, losses, strict=True)]
 
 
 def pretrain_on_edges(
-    model: DeepGraphInfomax, streams: ViewStreams, config: ContrastiveConfig, seed: int
+    model: nn.Module, streams: ViewStreams, config: ContrastiveConfig, seed: int
 ) -> Tensor:
     """The paper's training loop, with autograd. It returns the loss of each epoch."""
     optimiser = torch.optim.Adam(model.parameters(), config.lr)
     losses: list[float] = []
     kept = None
-    for epoch in range(config.trained_epochs):
-        positive, negative = (streams.edges(*view, seed, epoch).data() for view in config.views)
-        loss = model(positive, negative)
-        if config.protocol == "paper" and loss < min(losses, default=torch.inf):
-            kept = copy.deepcopy(model.state_dict())
-        losses.append(loss.item())
-        optimiser.zero_grad()
-        loss.backward()
-        optimiser.step()
+    with seeded(seed, "training", streams.graph.features.device):
+        for epoch in range(config.trained_epochs):
+            loss = model(*(streams.edges(*view, seed, epoch).data() for view in config.views))
+            if config.protocol == "paper" and loss < min(losses, default=torch.inf):
+                kept = copy.deepcopy(model.state_dict())
+            losses.append(loss.item())
+            optimiser.zero_grad()
+            loss.backward()
+            optimiser.step()
     if kept:
         model.load_state_dict(kept)
     return torch.tensor(losses, dtype=torch.float64)

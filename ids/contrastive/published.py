@@ -8,4 +8,5 @@ KINDS = {
 }
 PUBLISHED = tuple(name for names in KINDS.values() for name in names)
 WITHOUT_RATE = ("identity", "perm-all-edges", "mask-all-edges")
+ENCODER, OBJECTIVE = "e-graphsage", "dgi"
 BASELINE = {"positive": "identity", "negative": "perm-all-edges"}

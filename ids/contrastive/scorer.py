@@ -5,16 +5,19 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import torch
 
-from ids.contrastive.anomal_e import EGraphSAGE
 from ids.contrastive.config import ContrastiveConfig
-from ids.contrastive.detection import Rows, detector_rows, pooled, score_rows
+from ids.contrastive.detection import Rows, detector_rows, embedder, pooled, score_rows
 from ids.contrastive.detectors import State
+from ids.contrastive.encoders import Encoder
+from ids.contrastive.pretrain import new_encoder
+from ids.contrastive.published import ENCODER
 from ids.contrastive.small_graphs import ScoreByEvidence, evidence
 from ids.evaluation.metrics import Scores
 from ids.flows.encoded import Flows
 from ids.results import Curve, thinned
 from ids.scorer import Scorer
 from ids.storage import Stored
+from ids.weights import seeded, stored_weights, with_weights
 
 
 @dataclass(frozen=True)
@@ -22,7 +25,7 @@ class ContrastiveScorer(Scorer):
     """Its variants are the detector's settings."""
 
     config: ContrastiveConfig
-    encoder: EGraphSAGE | None  # None when the detector sees only the flow
+    encoder: Encoder | None  # None when the detector sees only the flow
     scale: float  # of the embedding, against the flow's own features
     detector: State
     allowance: ScoreByEvidence | None = None  # taken off the scores of hosts with few flows
@@ -54,6 +57,11 @@ class ContrastiveScorer(Scorer):
     def allowed_thresholds(self) -> np.ndarray | None:
         return self.contamination_cuts
 
+    def embeddings(self, flows: Flows) -> np.ndarray | None:
+        return (
+            embedder(self.encoder, flows, torch.float64)(flows.flow_pair) if self.encoder else None
+        )
+
     def curves(self) -> dict[str, Curve]:
         return {"loss": thinned(self.losses)} if self.losses else {}
 
@@ -61,21 +69,21 @@ class ContrastiveScorer(Scorer):
         return {"detector_setting": self.detector["settings"][0].item()}
 
     def stored(self) -> Stored:
-        weights = self.encoder.state_dict() if self.encoder else {}
-        return Stored({"scale": self.scale}).including(
-            encoder=Stored(arrays={name: w.cpu().numpy() for name, w in weights.items()}),
+        meta = {"scale": self.scale, "features": self.encoder.features if self.encoder else 0}
+        return Stored(meta).including(
+            encoder=stored_weights(self.encoder) if self.encoder else Stored(),
             detector=Stored(arrays=self.detector),
             allowance=Stored(arrays=vars(self.allowance) if self.allowance else {}),
         )
 
     @classmethod
     def restore(cls, stored: Stored, config: ContrastiveConfig) -> "ContrastiveScorer":
-        encoder, weights = None, stored.part("encoder").arrays
+        encoder = None
         if config.has_encoder:
-            features = len(weights["layers.0.edge_weight"])
-            with torch.device("meta"):  # an edited width must not fill the memory
-                encoder = EGraphSAGE(features, config.width, config.depth)
-            encoder.load_state_dict({k: torch.tensor(w) for k, w in weights.items()}, assign=True)
+            # An edited width must not fill the memory. Other modules have to run to be built.
+            with torch.device("meta" if config.encoder == ENCODER else "cpu"), seeded(0, "modules"):
+                encoder = new_encoder(stored.meta["features"], config)
+            encoder = with_weights(encoder, stored.part("encoder")).eval()
         detector = {name: array.copy() for name, array in stored.part("detector").arrays.items()}
         knots = stored.part("allowance").arrays
         allowance = ScoreByEvidence(**knots) if knots else None

@@ -1,6 +1,7 @@
 """A fresh view for every epoch. Views do not depend on weights, so trials share them."""
 
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from itertools import chain as concatenated
 from itertools import cycle, groupby, islice, repeat
 from typing import Any, NamedTuple
@@ -15,6 +16,7 @@ from ids.contrastive.edits import Edit, Keep, checked
 from ids.contrastive.graph import HostGraph, View, on_device
 from ids.contrastive.published import PUBLISHED, WITHOUT_RATE
 from ids.errors import InputError
+from ids.flows.encoded import Flows
 from ids.seeding import derive_seed
 from ids.shared_cache import SharedCache, made_once
 
@@ -157,3 +159,8 @@ class ViewStreams:
             for own, stacks in zip(self.graph.view.tensors, packed, strict=True)
         )
         return map(View, *tensors)
+
+
+@lru_cache(maxsize=1)  # a warm worker is handed the same flows again and again
+def streams_of(flows: Flows, noise: Noise, device: torch.device) -> ViewStreams:
+    return ViewStreams(HostGraph.of_flows(flows, device), noise, f"{flows.digest} {noise}")

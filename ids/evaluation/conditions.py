@@ -4,18 +4,18 @@ A host's mean features are a fingerprint of one mix of traffic. A detector that 
 well on plain held-out flows, and fails as soon as the mix moves. Conditions move it on purpose.
 """
 
-import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from math import ceil
 
 import numpy as np
-from scipy.cluster.vq import kmeans2
 
+from ids.evaluation.kinds import kinds_of
 from ids.evaluation.metrics import Scores, macro_f1
 from ids.flows.encoded import Flows
 from ids.flows.table import Labels
 
+NEW_CLASSES = "new attack classes"
 WINDOW_FLOWS = 100
 _MOST_FLOWS = 6000  # of a condition, which bounds its cost; the first takes all
 _FEWEST_FLOWS = 20  # below which one flow would move a rate by several points
@@ -23,6 +23,7 @@ _THINNING, _THINNED_FILES = 10, 3
 _KINDS, _MIXES, _MIX_DEVIATION = 8, 3, 1.5
 
 Files = list[np.ndarray]  # the rows of each
+Score = Callable[[Flows], Scores]
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +34,9 @@ class Conditions:
     flows: Flows
     # [flows]: 2 · its condition, plus 1 for an attack; beyond all those if it has no label
     tally: np.ndarray
+    # For each group of attack classes, a file for the model that was trained without it. Their
+    # flows come last in `tally`.
+    new_classes: tuple[Flows, ...] = ()
 
     @classmethod
     def of(
@@ -58,6 +62,35 @@ class Conditions:
                 files += own
         tally = np.minimum(np.concatenate(tallies), 2 * len(names)).astype(np.int8)
         return cls(tuple(names), flows.apart(files), tally)
+
+    def with_new_classes(
+        self,
+        flows: Flows,
+        labels: Labels,
+        rows: np.ndarray,
+        groups: list[np.ndarray],
+        rng: np.random.Generator,
+    ) -> "Conditions":
+        """One more condition: of the flows at `rows`, the only attacks are one mask of `groups`."""
+        order, by_label = rng.permutation(rows), [labels.attack, labels.benign]
+        files = [
+            _with_both_labels(
+                order[(own | ~labels.attack)[order]], _MOST_FLOWS // len(groups), by_label
+            )
+            for own in groups
+        ]
+        new, place = np.concatenate(files), 2 * len(self.names)
+        old_tally = np.where(self.tally < place, self.tally, place + 2)
+        new_tally = np.where(labels.known[new], place + labels.attack[new], place + 2)
+        tally = np.concatenate([old_tally, new_tally]).astype(np.int8)
+        each = tuple(flows.apart([file]) for file in files)
+        return Conditions((*self.names, NEW_CLASSES), self.flows, tally, each)
+
+    def scores(self, score: Score, unaware: Sequence[Score] = ()) -> Scores:
+        """Of all the files. `unaware` are the models for `new_classes`, unless `score` is one."""
+        models = unaware or [score] * len(self.new_classes)
+        more = (own(flows) for own, flows in zip(models, self.new_classes, strict=True))
+        return score(self.flows).beside(*more)
 
     def outcomes(self, scores: Scores, variant: int, thresholds: np.ndarray) -> "Outcomes":
         """At each of the ascending `thresholds`."""
@@ -143,11 +176,6 @@ def _files(
     def some(rows: np.ndarray, most: int = _MOST_FLOWS) -> np.ndarray:
         return rng.permutation(rows)[:most]
 
-    def with_both_labels(order: np.ndarray, most: int, holds: list[np.ndarray]) -> np.ndarray:
-        """The first `most`. Without its rare label, a condition would flatter any model."""
-        lacking = [order[own[order]][:1] for own in holds if not own[order[:most]].any()]
-        return np.concatenate([order[:most], *lacking])
-
     attack, by_label = labels.attack, [labels.attack, labels.benign]
     attacks, others = rows[attack[rows]], rows[~attack[rows]]
     yield "as held out", [rows]
@@ -164,11 +192,11 @@ def _files(
                     for part in parts
                 ],
             )
-    sample = with_both_labels(rng.permutation(rows), _MOST_FLOWS, by_label)
+    sample = _with_both_labels(rng.permutation(rows), _MOST_FLOWS, by_label)
     yield from _mixes(features, [sample[attack[sample]], sample[~attack[sample]]], rng)
     windows = np.array_split(rows, ceil(len(rows) / WINDOW_FLOWS))
     holds = [np.array([own[window].any() for window in windows]) for own in by_label]
-    chosen = with_both_labels(rng.permutation(len(windows)), _MOST_FLOWS // WINDOW_FLOWS, holds)
+    chosen = _with_both_labels(rng.permutation(len(windows)), _MOST_FLOWS // WINDOW_FLOWS, holds)
     yield "short windows", [windows[index] for index in chosen]
     new = rows[of_new_host[rows]]
     if np.count_nonzero(~attack[new]) >= _FEWEST_FLOWS:
@@ -176,26 +204,24 @@ def _files(
     else:
         # No model knows an address, so a host is new if its mix of traffic is. Keeping real ones
         # out of training instead would cost the saved model what it should know of them.
-        kind = _kinds(features[sample], rng)
+        kind = kinds_of(features[sample], _KINDS, rng)
         yield "new hosts", [sample[kind == each] for each in np.unique(kind)]
+
+
+def _with_both_labels(order: np.ndarray, most: int, holds: list[np.ndarray]) -> np.ndarray:
+    """The first `most`. Without its rare label, a condition would flatter any model."""
+    lacking = [order[own[order]][:1] for own in holds if not own[order[:most]].any()]
+    return np.concatenate([order[:most], *lacking])
 
 
 def _mixes(
     features: np.ndarray, by_label: list[np.ndarray], rng: np.random.Generator
 ) -> Iterator[tuple[str, Files]]:
     """Some kinds of traffic become commoner and others rarer, within each label."""
-    kinds = [(rows, _kinds(features[rows], rng)) for rows in by_label if len(rows)]
+    kinds = [(rows, kinds_of(features[rows], _KINDS, rng)) for rows in by_label if len(rows)]
     for mix in range(1, _MIXES + 1):
         drawn = []
         for rows, kind in kinds:
             weights = rng.lognormal(0, _MIX_DEVIATION, _KINDS)[kind]
             drawn.append(rng.choice(rows, ceil(len(rows) / 2), p=weights / weights.sum()))
         yield f"other mix {mix}", [np.concatenate(drawn)]
-
-
-def _kinds(features: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """[flows]: clusters, which stand in for kinds of traffic."""
-    distinct = np.unique(features, axis=0)
-    starts = distinct[rng.permutation(len(distinct))[:_KINDS]]
-    with warnings.catch_warnings(action="ignore"):  # that a cluster is left empty
-        return kmeans2(features.astype(np.float64), starts.astype(np.float64), minit="matrix")[1]

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ids.evaluation.conditions import Conditions
+from ids.evaluation.left_out import ClassGroups
 from ids.evaluation.metrics import Scores, intervals
 from ids.flows.encoded import Flows
 from ids.flows.space import FeatureSpace
@@ -28,7 +29,14 @@ class HeldOut:
     made_by: str  # the kind of split
 
     @classmethod
-    def of(cls, table: FlowTable, split: Split, space: FeatureSpace, config: Settings) -> "HeldOut":
+    def of(
+        cls,
+        table: FlowTable,
+        split: Split,
+        space: FeatureSpace,
+        config: Settings,
+        groups: ClassGroups | None = None,
+    ) -> "HeldOut":
         flows = Flows.encode(table, space, split.held_out)
         labels, new = table.require_labels().take(split.held_out), _of_new_host(table, split)
 
@@ -37,7 +45,11 @@ class HeldOut:
             rows = rng.permutation(np.flatnonzero(part))
             if table.time is not None:
                 rows = rows[np.argsort(table.time[split.held_out[rows]], kind="stable")]
-            return Conditions.of(flows, labels, rows, new, rng)
+            made = Conditions.of(flows, labels, rows, new, rng)
+            if groups is None:
+                return made
+            masks = groups.masks(flows.features, labels)
+            return made.with_new_classes(flows, labels, rows, masks, rng)
 
         return cls(
             flows,

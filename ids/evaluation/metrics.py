@@ -116,6 +116,17 @@ class Scores:
         attacks, benign = self.counts(labels.attack & part), self.counts(labels.benign & part)
         return [Ranking.of(scores, attacks, benign) for scores in self.values]
 
+    def beside(self, *others: "Scores") -> "Scores":
+        """The scores of these flows, and then of the others'."""
+        if not others:
+            return self
+        parts, start, of_flow = (self, *others), 0, []
+        for part in parts:
+            rows = part.values.shape[1]
+            of_flow.append(start + (np.arange(rows) if part.of_flow is None else part.of_flow))
+            start += rows
+        return Scores(np.hstack([part.values for part in parts]), np.concatenate(of_flow))
+
     def only(self, variant: int) -> "Scores":
         return Scores(self.values[[variant]], self.of_flow)
 

@@ -49,6 +49,11 @@ class Flows:
         return len(self.flow_pair)
 
     @property
+    def shape(self) -> tuple[int, int, int, int]:
+        """How many flows, features, hosts and pairs it has."""
+        return len(self), self.features.shape[1], len(self.hosts), self.pairs.shape[1]
+
+    @property
     def source(self) -> np.ndarray:
         """[flows], into `hosts`"""
         return self.pairs[0].astype(np.int32)[self.flow_pair]

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from sweeps.spec.options import plain_key
 from sweeps.spec.spec import Spec
 from sweeps.spec.study import Study
 from sweeps.store.trials import Trial
@@ -9,7 +10,8 @@ from sweeps.store.trials import Trial
 
 def varying_keys(study: Study, spec: Spec) -> list[str]:
     swept = [key for key, values in spec.set.items() if len(values) > 1]
-    return swept + [key for key in study.searched if key not in spec.set]
+    searched = [key for key in study.searched if key not in spec.set]
+    return list(dict.fromkeys(map(plain_key, swept + searched)))
 
 
 def namer(study: Study, spec: Spec) -> Callable[[Trial], str]:
@@ -21,7 +23,7 @@ def namer(study: Study, spec: Spec) -> Callable[[Trial], str]:
         words = [used[key] for key in keys if isinstance(used.get(key), str)]
         numbers = [key for key in keys if not isinstance(used.get(key), str)]
         rest = [f"{key}={used[key]}" for key in (*numbers, *others) if key in used]
-        method = used["method"] if used["method"] != study.method else ""
+        method = used["method"] if used["method"] != study.method or not study.headline else ""
         return " ".join(filter(None, [method, " / ".join(words), *rest])) or "no encoder"
 
     return name

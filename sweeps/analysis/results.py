@@ -36,8 +36,9 @@ def trial_rows(trial: Trial, journal: Journal, effect: Effect) -> list[dict[str,
         if "val_f1" in row:  # format 1 chose on it
             row.setdefault(CHOSEN_ON, row["val_f1"])
         baseline = trial.baseline and journal.get(trial.baseline, record.seed)
-        if baseline and baseline.metrics.get("f1") and not record.failure:
-            row[effect.column] = effect.of(record.metrics["f1"], baseline.metrics["f1"])
+        if baseline and baseline.metrics.get(effect.metric) and not record.failure:
+            own, other = record.metrics[effect.metric], baseline.metrics[effect.metric]
+            row[effect.column] = effect.of(own, other)
         rows.append(row)
     return rows
 
@@ -86,7 +87,7 @@ class Results:
     @cached_property
     def summary(self) -> pd.DataFrame:
         """summary.csv"""
-        metrics, effect = self.metrics, self.study.effect.column
+        metrics, effect = self.metrics, self.study.effect
         parts = [
             summarise(self.rows_of(dataset), metrics, effect, self.seeds, self._baselines)
             for dataset in self.datasets
@@ -166,7 +167,7 @@ class Results:
             return all(value in (None, trial.settings.get(name)) for name, value in own.items())
 
         shared = controls[controls["trial"].map(shares).astype(bool)]
-        return shared.set_index(shared[naming].rename(None))
+        return shared.set_axis([self.trials[key].settings[naming] for key in shared["trial"]])
 
     def comparison(self, dataset: str) -> Comparison | None:
         return compare(self.rows_of(dataset), self.study.effect.column, self._baselines)

@@ -1,11 +1,14 @@
 """From a row per seed to a row per configuration, with intervals and the winner first."""
 
 from dataclasses import dataclass
+from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from ids.results import CHOSEN_ON
 from sweeps.analysis.statistics import Noise, mean_margin
+from sweeps.spec.study import Effect
 
 
 @dataclass(frozen=True)
@@ -55,11 +58,12 @@ def compare(rows: pd.DataFrame, effect: str, baselines: dict[str, str | None]) -
 def summarise(
     rows: pd.DataFrame,
     metrics: list[str],
-    effect: str,
+    lead: Effect,
     seeds: int,
     baselines: dict[str, str | None],
 ) -> pd.DataFrame:
     """The summary of one dataset's rows."""
+    effect = lead.column
     per_seed = ["seed", "status", "reason", "device", "seconds", *metrics]
     summary = rows.drop(columns=per_seed).drop_duplicates("trial").set_index("trial")
     scored = rows[rows["status"] != "failed"].groupby("trial")
@@ -76,12 +80,15 @@ def summarise(
     complete = (summary["status"] == "ok") & (summary["n_seeds"] == seeds)
     comparison = compare(rows, effect, baselines)
     compared = complete & (summary.index != summary.index.map(baselines))
-    reach = pd.Series(comparison and comparison.margin, summary.index, float).where(compared)
+    reach = pd.Series(comparison and comparison.margin, summary.index, float)
+    if comparison and _has_several_methods(rows):
+        reach = paired_margins(by_seed(rows, effect), comparison.comparisons).reindex(reach.index)
+    reach = reach.where(compared)
     summary[f"{effect}_low"] = summary[effect] - reach
     summary[f"{effect}_high"] = summary[effect] + reach
     summary["significant"] = (summary[effect].abs() > reach + 1e-9).astype("boolean")
     summary["significant"] = summary["significant"].where(summary[f"{effect}_low"].notna())
-    summary["tied_with_best"] = _tied_with_best(by_seed(rows[rows["role"] == "candidate"], "f1"))
+    summary["tied_with_best"] = _tied_with_best(rows[rows["role"] == "candidate"], lead.metric)
 
     # Rounded, so that the order of a sum cannot break a tie: the earlier trial takes it.
     order = pd.DataFrame(
@@ -90,11 +97,31 @@ def summarise(
     return summary.loc[order.index].reset_index()[[*summary.columns, "trial"]]
 
 
-def _tied_with_best(f1: pd.DataFrame) -> pd.Series:
+def paired_margins(
+    differences: pd.DataFrame, comparisons: int, two_sided: bool = True
+) -> pd.Series:
+    """For each row of [trials, seeds], from its own noise alone. They hold for all at once."""
+
+    def margin(row: np.ndarray) -> float:
+        noise = Noise.pooled([np.stack([row, np.zeros_like(row)])])
+        return noise.margin(1, max(comparisons, 1), two_sided) if noise else np.nan
+
+    return pd.Series(list(map(margin, differences.to_numpy())), differences.index, float)
+
+
+def _has_several_methods(rows: pd.DataFrame) -> bool:
+    """Their seed noise can differ a hundredfold, so it must not be pooled."""
+    return "method" in rows and rows["method"].nunique() > 1
+
+
+def _tied_with_best(rows: pd.DataFrame, metric: str) -> pd.Series:
     """Gupta's subset: it holds the truly best configuration 19 times in 20."""
+    f1 = by_seed(rows, metric)
     noise = Noise.pooled([f1.to_numpy()]) if len(f1) else None
     if noise is None:
         return pd.Series(dtype="boolean")
     means = f1.mean(axis=1)
-    reach = noise.margin(len(f1) - 1, two_sided=False)
+    reach: Any = noise.margin(len(f1) - 1, two_sided=False)
+    if _has_several_methods(rows):
+        reach = paired_margins(f1 - f1.loc[means.idxmax()], len(f1) - 1, two_sided=False)
     return (means >= means.max() - reach - 1e-12).astype("boolean")

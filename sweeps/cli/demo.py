@@ -20,6 +20,11 @@ _SWEEPS: tuple[tuple[str, dict[str, Traffic], dict[str, object]], ...] = (
         {f"simulated-{n}": Traffic(4000, 400, 1200, 0.15, period=n) for n in (1, 2, 3)},
         {"seeds": 3, "epochs": 100, "buffer": [20, 100, 500]},
     ),
+    (
+        "best",
+        {"simulated": Traffic()},
+        {"seeds": 3, "trials": 10, "finalists": 1, "graphids.epochs": 4},
+    ),
 )
 
 

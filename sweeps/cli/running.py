@@ -23,7 +23,8 @@ def run(
         str,
         typer.Argument(
             metavar="STUDY|SPEC.yaml",
-            help="augmentations, rates, search, buffer, alpha or replay-search; or a spec file.",
+            help="best, compare, augmentations, rates, search, buffer, alpha or replay-search; "
+            "or a spec file.",
         ),
     ],
     data: Annotated[

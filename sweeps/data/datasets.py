@@ -9,7 +9,6 @@ from ids import training
 from ids.errors import InputError
 from ids.flows.profile import profile
 from ids.flows.read import identify
-from ids.method import method_named
 from ids.settings import Settings
 from sweeps.data.disk_cache import cached
 from sweeps.data.reading import read
@@ -32,7 +31,7 @@ class Source:
 
 def find_sources(resolved: Resolved) -> dict[str, Source]:
     """By a name for people. It hashes the files, and parses none."""
-    if method_named(resolved.study.method).in_sequence:
+    if resolved.study.settings.in_sequence:
         name, content = _identify(resolved.spec.data, resolved)
         return {name: Source(tuple(resolved.spec.data), content)}
     sources: dict[str, Source] = {}
@@ -48,7 +47,7 @@ def find_sources(resolved: Resolved) -> dict[str, Source]:
 def _identify(data: Sequence[str], resolved: Resolved) -> tuple[str, str]:
     with explaining_missing_files():
         names, digests = zip(*(identify(path, resolved.reading) for path in data), strict=True)
-    content = digest(digests) if method_named(resolved.study.method).in_sequence else digests[0]
+    content = digest(digests) if resolved.study.settings.in_sequence else digests[0]
     return " then ".join(names), content
 
 
@@ -64,7 +63,7 @@ def load(source: Source, config: Settings, resolved: Resolved, code: str) -> tup
         profiles = [profile(table) for table in tables]
         return training.prepare(tables, config), profiles
 
-    key = digest(source.digest, config.data_settings(), code, versions())
+    key = digest(source.digest, training.data_settings(config), code, versions())
     prepared, profiles = cached(key, prepare)
     if not read_now:  # the reader's warnings hold for cached data too
         for warning in (warning for each in profiles for warning in each["warnings"]):

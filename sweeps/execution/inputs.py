@@ -7,9 +7,9 @@ from typing import Any
 
 from ids.errors import InputError
 from ids.flows.table import FlowTable
-from ids.method import method_named
+from ids.method import method_of
 from ids.settings import Settings
-from ids.training import split_for
+from ids.training import data_settings, split_for
 from ids.urls import as_typed, is_url
 from sweeps.console import say
 from sweeps.data.datasets import Profiles, Source, find_sources, load
@@ -79,7 +79,7 @@ class Inputs:
 
 
 def data_key(dataset: str, config: Settings) -> DataKey:
-    return dataset, digest(config.data_settings())
+    return dataset, digest(data_settings(config))
 
 
 def _prepare(
@@ -93,7 +93,7 @@ def _prepare(
         for config in _with_own_method(resolved):
             if (key := data_key(name, config)) not in prepared:
                 prepared[key], profiles[name] = load(source, config, resolved, code)
-            method, data = method_named(config.method), split_for(prepared[key])
+            method, data = method_of(config), split_for(prepared[key])
             method.check(data, config)
             trial_bytes = max(trial_bytes, method.trial_bytes(data, config))
     return prepared, profiles, trial_bytes

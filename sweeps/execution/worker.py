@@ -15,7 +15,7 @@ import ray
 import torch
 from ray import tune
 
-from ids.method import method_named
+from ids.method import method_of
 from ids.shared_cache import SharedCache
 from sweeps.execution.resources import Share
 from sweeps.execution.task_run import TaskRun
@@ -47,7 +47,7 @@ class SeedRunner(tune.Trainable):
     def setup(self, config: dict[str, Any]) -> None:
         torch.set_num_threads(1)  # sums then run in one order, whatever the machine
         self.reset_config(config)
-        method_named(self._task.trial.config.method)
+        method_of(self._task.trial.config)
         gc.freeze()  # or every collection walks the libraries' million objects
 
     def reset_config(self, new_config: dict[str, Any]) -> bool:

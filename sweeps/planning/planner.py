@@ -35,7 +35,7 @@ class Planner:
         racing: bool = False,
     ) -> Trial:
         compared = config.role == "candidate" and not racing
-        baseline = self.resolved.study.baseline(self.resolved.of_own_method(config))
+        baseline = self.resolved.baseline(config)
         return Trial(
             self._key(dataset, config),
             dataset,
@@ -56,7 +56,7 @@ class Planner:
         study, seen = self.resolved.study, set()
         for config in configs:
             own = self.resolved.of_own_method(config)
-            for needed in (study.baseline(own), *study.controls(own), config):
+            for needed in (self.resolved.baseline(config), *study.controls(own), config):
                 if (key := self._key(dataset, needed)) not in seen:
                     seen.add(key)
                     yield self.trial(dataset, needed)

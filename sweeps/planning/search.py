@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 from ids.settings import Settings
 from sweeps.planning.planner import Plan, Planner
+from sweeps.spec.options import for_method, of_method, plain_key, setting_keys
 from sweeps.spec.resolve import Resolved, starting_point
 from sweeps.spec.study import Search, Space
 from sweeps.store.trials import Trial
@@ -47,7 +48,9 @@ def space_of(resolved: Resolved) -> Space:
     for point in (point for axis in resolved.axes.values() for point in axis):
         for key, value in point.items():
             given.setdefault(key, []).append(value)
-    merged = {"method": given["method"], **resolved.study.searched, **given}
+    declared = setting_keys(*resolved.methods.values())
+    searched = {key: values for key, values in resolved.study.searched.items() if key in declared}
+    merged = {"method": given["method"], **searched, **given}
     distinct = {key: list(dict.fromkeys(values)) for key, values in merged.items()}
     return {k: v if isinstance(v[0], str) else sorted(v) for k, v in distinct.items()}
 
@@ -80,7 +83,11 @@ def _best(search: Search, planner: Planner, trials: list[Trial], per_finalist: i
     for trial in sorted(trials, key=lambda trial: -(planner.score(trial) or 0)):
         if planner.score(trial) is not None:
             groups.setdefault(search.cost and getattr(trial.config, search.cost), []).append(trial)
-    return [trial for group in groups.values() for trial in group[:places]]
+    best = []
+    for group in groups.values():
+        leaders = {search.side(trial.config): trial for trial in reversed(group)}.values()
+        best += group[:places] + [trial for trial in group[places:] if trial in leaders]
+    return best
 
 
 def _out_of_time(search: Search, planner: Planner, ended: list[Trial], running: int) -> bool:
@@ -124,6 +131,8 @@ class _Proposer:
         directions: Any = ["maximize", "minimize"] if search.cost else ["maximize"]
         self._study = optuna.create_study(sampler=self._model, directions=directions)
         self._asked: dict[str, optuna.Trial] = {}
+        for method in space["method"] if len(space["method"]) > 1 else ():
+            self._study.enqueue_trial(self._defaults(method))
 
     def ask(self) -> Trial | None:
         """None when the space is exhausted."""
@@ -150,16 +159,30 @@ class _Proposer:
         cost = [getattr(trial.config, self._search.cost)] if self._search.cost else []
         self._study.tell(self._asked[trial.key], [self._planner.score(trial) or 0, *cost])
 
+    def _defaults(self, method: str) -> dict[str, Any]:
+        """As Optuna's parameters. Every method gets one trial at its own defaults."""
+        kind, chosen = self._planner.resolved.methods[method], dict[str, Any](method=method)
+        for key, values in self._space.items():
+            if key != "method" and (default := getattr(kind, plain_key(key), None)) in values:
+                chosen[key] = default if isinstance(default, str) else values.index(default)
+        return chosen
+
+    def _reads(self, chosen: dict[str, Any], key: str) -> bool:
+        method, plain = chosen["method"], plain_key(key)
+        in_force = for_method(method, plain) if plain in of_method(chosen, method) else plain
+        described = self._planner.resolved.config(chosen).described()
+        return key == in_force and described.get(plain) is not None
+
     def _suggest(self, trial: "optuna.Trial") -> Settings:
         resolved, chosen = self._planner.resolved, dict(self._firsts)
         for key, points in self._shorthands.items():
             chosen |= points[trial.suggest_categorical(key, range(len(points)))]
         for key, values in self._space.items():
-            if len(values) == 1 or resolved.config(chosen).described().get(key) is None:
+            if len(values) == 1 or not self._reads(chosen, key):
                 continue
             if isinstance(values[0], str):
                 chosen[key] = trial.suggest_categorical(key, values)
             else:  # by rank, so that TPE knows which values are neighbours
                 chosen[key] = values[trial.suggest_int(key, 0, len(values) - 1)]
         config = resolved.config(chosen)
-        return self._search.plainest(config) if config.method == resolved.study.method else config
+        return self._search.plainest(config)

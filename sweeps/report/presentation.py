@@ -58,9 +58,9 @@ class Report:
         return [CHOSEN_ON, "expected_f1", "expected_fpr", "f1", *self.presentation.columns]
 
     def verdict(self, dataset: str) -> list[str]:
-        lines = verdict(self.results, dataset)
+        lines, study = verdict(self.results, dataset), self.results.study
         if winner := self.results.winner(dataset):
-            if winner.settings["method"] == self.results.study.method:
+            if winner.settings["method"] == study.method or not study.baseline:
                 lines += self.presentation.findings(self.results, dataset)
             if winner.settings["protocol"] == "paper":
                 lines.append(f"The published protocol flatters: {self.presentation.paper_leaks}.")

@@ -9,6 +9,7 @@ from ids.results import CHOSEN_ON
 from sweeps.analysis.outlook import conditions_of
 from sweeps.analysis.results import Results
 from sweeps.analysis.shortlist import short_name, shortlist
+from sweeps.report.comparison import comparisons, named_classes
 from sweeps.report.presentation import Report, Tables
 from sweeps.report.tables import COLUMNS, Column, Table
 from sweeps.store.folder import file_name
@@ -22,11 +23,11 @@ def sections(report: Report) -> dict[str, list[Table]]:
         "expect": _expectation,
         "results": report.presentation.tables,
         "ranking": lambda _, dataset: _ranking(report, dataset),
-        "recall": _recall,
+        "recall": lambda _, dataset: [*_recall(results, dataset), *named_classes(results, dataset)],
         **{section.name: section.tables for section in report.presentation.sections},
     }
     decided = [dataset for dataset in results.datasets if results.winner(dataset)]
-    return {
+    return {"comparison": comparisons(results)} | {
         section: [_of_dataset(t, results, d) for d in decided for t in make(results, d)]
         for section, make in makers.items()
     }
@@ -109,8 +110,8 @@ def _ranking(report: Report, dataset: str) -> Iterator[Table]:
         "Ranked on validation",
         rows.reindex(columns=first + rest).dropna(axis=1, how="all"),
         "Intervals are against each configuration's baseline, and hold for all configurations at "
-        "once. summary.csv has every configuration. Controls are for comparison, "
-        "and cannot be chosen as the winner:",
+        "once. summary.csv has every configuration."
+        + (" Controls are for comparison, and cannot be chosen as the winner:" if controls else ""),
         legend={name: controls[name] for name in rows["name"] if name in controls},
         row_kinds=list(rows["part"]),
         columns=report.columns,

@@ -1,7 +1,7 @@
 """A table of the report, and how its cells read in HTML, LaTeX and the terminal."""
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import pandas as pd
 
@@ -22,6 +22,7 @@ COLUMNS = {
     "expected_fpr": Column("expected FPR"),
     "val_f1": Column("validation F1"),
     "f1": Column("test F1"),
+    "new_classes_f1": Column("F1 on new attack classes"),
     "pr_auc": Column("PR-AUC"),
     "recall": Column("recall"),
     "fpr": Column("FPR"),
@@ -32,6 +33,7 @@ _LATEX = str.maketrans(
     | {char: f"{{{char}}}" for char in "[]*"}  # after `\\` they would be read as its options
     | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
     | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "α": r"$\alpha$"}
+    | {"±": r"$\pm$", "−": "$-$"}
 )
 
 
@@ -47,6 +49,16 @@ def cell_text(value: Any, number: str) -> str:
     return printable(value)
 
 
+class Cell(NamedTuple):
+    text: str
+    bar: float | None = None  # its length
+    bold: bool = False
+
+    def latex(self) -> str:
+        text = self.text.translate(_LATEX)
+        return rf"\textbf{{{text}}}" if self.bold else text
+
+
 @dataclass(frozen=True)
 class Table:
     name: str  # of its files
@@ -58,6 +70,7 @@ class Table:
     legend: dict[str, str] = field(default_factory=dict)  # words in it, and what they mean
     row_kinds: list[str] = field(default_factory=list)  # such as `winner`, for the style sheet
     columns: dict[str, Column] = field(default_factory=dict)  # those not headed by their names
+    bold: set[tuple[int, str]] = field(default_factory=set)  # cells, by row and column
 
     @property
     def headings(self) -> list[str]:
@@ -67,21 +80,24 @@ class Table:
     def numeric(self) -> list[bool]:
         return [pd.api.types.is_numeric_dtype(dtype) for dtype in self.frame.dtypes]
 
-    def rows(self) -> list[list[tuple[str, float | None]]]:
-        """Each cell's text, and the length of its bar if it has one."""
+    def rows(self) -> list[list[Cell]]:
         return [
             [
-                (cell_text(value, self._column(column).number), self._bar(value))
+                Cell(
+                    cell_text(value, self._column(column).number),
+                    self._bar(value),
+                    (row, column) in self.bold,
+                )
                 for column, value in record.items()
             ]
-            for record in self.frame.to_dict("records")
+            for row, record in enumerate(self.frame.to_dict("records"))
         ]
 
     def latex(self) -> str:
         """Needs the package booktabs."""
         header, *body = (
-            " & ".join(text.translate(_LATEX) for text in row) + r" \\"
-            for row in (self.headings, *([text for text, _ in row] for row in self.rows()))
+            " & ".join(cell.latex() for cell in row) + r" \\"
+            for row in (list(map(Cell, self.headings)), *self.rows())
         )
         columns = "".join("r" if numeric else "l" for numeric in self.numeric)
         lines = [f"% {printable(self.title)}", rf"\begin{{tabular}}{{{columns}}}", r"\toprule"]

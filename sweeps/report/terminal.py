@@ -1,9 +1,11 @@
 """A sweep's answer in the terminal: its ranking and its verdict."""
 
 from rich.table import Column, Table
+from rich.text import Text
 
 from sweeps.analysis.shortlist import shortlist
 from sweeps.console import printable
+from sweeps.report.comparison import comparisons
 from sweeps.report.presentation import Report
 from sweeps.report.printing import output, print_lines, titled
 from sweeps.report.tables import cell_text
@@ -21,6 +23,11 @@ def show(report: Report) -> None:
     for dataset in results.datasets:
         console.print("", _ranking(report, dataset), "")
         print_lines(*report.verdict(dataset))
+    for comparison in comparisons(results)[:1]:
+        table = titled(comparison.title, *(Column(h, overflow="fold") for h in comparison.headings))
+        for row in comparison.rows():
+            table.add_row(*(Text(cell.text, "bold" if cell.bold else "") for cell in row))
+        console.print("", table)
     if len(failures := results.failures):
         console.print(f"\n{len(failures):,} of {len(results.rows):,} results failed:", style="red")
         for row in failures.drop_duplicates("reason").head(_REASONS).itertuples():

@@ -22,7 +22,7 @@ from ids.storage import DESCRIPTION_FILE
 from ids.urls import BUCKET_SCHEMES, as_typed, clean_message, clean_url, is_url, open_bucket
 from sweeps.files import replacing
 from sweeps.scoring.file_formats import FileFormat, Write
-from sweeps.scoring.schemas import ALERTS, DRIFT, SCORES
+from sweeps.scoring.schemas import ALERTS, DRIFT, SCORES_AND_CLASSES
 from sweeps.store.folder import refuse_a_sweeps_own
 from sweeps.store.locations import lasting, refuse_among_flows
 
@@ -162,7 +162,7 @@ def _are_own(columns: list[str]) -> bool:
     """With a column of someone's notes they are not."""
     return not columns or any(
         columns[:2] == schema.names[:2] and set(columns) <= set(schema.names)
-        for schema in (SCORES, ALERTS, DRIFT)
+        for schema in (SCORES_AND_CLASSES, ALERTS, DRIFT)
     )
 
 

@@ -1,6 +1,7 @@
 """The columns of scores, alerts and drift. They are the same for any input, an empty log too."""
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 
 from ids.flows.table import FlowTable
@@ -22,6 +23,7 @@ SCORES = pa.schema(
         "flow_id": pa.string(),
     }
 )
+SCORES_AND_CLASSES = SCORES.append(pa.field("class", pa.string()))  # of a model that names them
 ALERTS = pa.schema(
     {
         "score": pa.float64(),
@@ -53,9 +55,13 @@ DRIFT = pa.schema(
 
 
 def score_rows(
-    table: FlowTable, scores: np.ndarray, flagged: np.ndarray, flows: slice | np.ndarray
+    table: FlowTable,
+    scores: np.ndarray,
+    flagged: np.ndarray,
+    flows: slice | np.ndarray,
+    classes: pd.Categorical | None = None,
 ) -> pa.Table:
-    """Returns these `flows` of the table, with the columns of `SCORES`."""
+    """Returns these `flows` of the table, with the columns of `SCORES`, and `classes` if any."""
     assert table.places is not None
     files, hosts = table.places.files, table.hosts
     columns = {
@@ -74,7 +80,10 @@ def score_rows(
         columns["source"] = _texts(hosts.names, hosts.source[flows])
         columns["destination"] = _texts(hosts.names, hosts.destination[flows])
     absent = pa.nulls(len(columns["score"]))
-    return pa.table({name: columns.get(name, absent) for name in SCORES.names}).cast(SCORES)
+    schema = SCORES if classes is None else SCORES_AND_CLASSES
+    if classes is not None:
+        columns["class"] = _texts(classes.categories.to_numpy(), classes.codes[flows])
+    return pa.table({name: columns.get(name, absent) for name in schema.names}).cast(schema)
 
 
 def _texts(values: np.ndarray, codes: np.ndarray) -> pa.Array:

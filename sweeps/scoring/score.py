@@ -18,7 +18,7 @@ from sweeps.scoring.alerts import Alerts
 from sweeps.scoring.drift import drift_row
 from sweeps.scoring.loading import open_model
 from sweeps.scoring.outputs import STANDARD, Output, is_stream, refuse_clashes
-from sweeps.scoring.schemas import ALERTS, DRIFT, SCORES, score_rows
+from sweeps.scoring.schemas import ALERTS, DRIFT, SCORES, SCORES_AND_CLASSES, score_rows
 from sweeps.scoring.summary import Summary
 
 _FLOWS_AT_ONCE = 1 << 20
@@ -45,8 +45,9 @@ def score(
     with redirect_stdout(sys.stderr) if piped else nullcontext():  # a plug-in may print too
         model = open_model(folder, modules)
         summary, found = Summary(model), Alerts(model.trained)
+        schema = SCORES_AND_CLASSES if model.trained.config.names_classes else SCORES
         with ExitStack() as stack:
-            write = stack.enter_context(scores_to.writer(SCORES)) if scores_to else None
+            write = stack.enter_context(scores_to.writer(schema)) if scores_to else None
             write_drift = stack.enter_context(drift_to.writer(DRIFT)) if drift_to else None
             for each in data:
                 table = _read(model, each, options, identifiers=bool(scores_to or alerts_to))
@@ -56,9 +57,10 @@ def score(
                 if write_drift:
                     write_drift(drift_row(table, clean_url(each), changes, flagged))
                 if write:
+                    classes = model.trained.classes(table, flagged)
                     for start in range(0, len(table), _FLOWS_AT_ONCE):
                         flows = slice(start, start + _FLOWS_AT_ONCE)
-                        write(score_rows(table, scores, flagged, flows))
+                        write(score_rows(table, scores, flagged, flows, classes))
                 if alerts_to:
                     found.add(table, scores, flagged)
                 del table  # before the next is read

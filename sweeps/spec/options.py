@@ -10,7 +10,7 @@ from ids.errors import InputError, unknown
 from ids.settings import Checked, between, one_of, setting
 
 Options = TypeVar("Options")
-_TYPE_NAMES = {int: "a whole number", float: "a number", str: "text"}
+_TYPE_NAMES = {bool: "true or false", int: "a whole number", float: "a number", str: "text"}
 # The reading options whose one value is a set, written `a+b`.
 _SETS_OF_NAMES = (
     *("benign_label", "unlabelled_label"),
@@ -67,6 +67,20 @@ def parse_assignments(assignments: Iterable[str]) -> dict[str, list[str]]:
     }
 
 
+def for_method(method: str, key: str) -> str:
+    """`METHOD.KEY`, which sets `key` for that method alone."""
+    return f"{method.replace('-', '_')}.{key}"
+
+
+def plain_key(key: str) -> str:
+    return key.rpartition(".")[2]
+
+
+def of_method(values: Mapping[str, Any], method: str) -> dict[str, Any]:
+    """Those of `values` that are for this method alone, by their plain keys."""
+    return {plain_key(k): v for k, v in values.items() if k == for_method(method, plain_key(k))}
+
+
 def typed(owner: Any, key: str, values: Iterable[object]) -> list[Any]:
     """The distinct `values` of one of `owner`'s settings, converted and checked."""
     declared = {field.name: field for field in fields(owner)}[key]
@@ -95,7 +109,7 @@ def options_from(owner: type[Options], settings: Mapping[str, list[Any]]) -> Opt
 def refuse_unknown(settings: Iterable[str], valid: list[str]) -> None:
     for key in settings:
         if key not in valid:
-            raise unknown("setting", key, valid)
+            raise unknown("setting", key, [k for k in valid if ("." in k) <= ("." in key)])
 
 
 def setting_keys(*owners: Any) -> list[str]:

@@ -1,7 +1,7 @@
 """From a spec to checked settings: the study's axes, then the preset, then the user's values."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from itertools import product
 from math import prod
 from typing import Any
@@ -10,7 +10,16 @@ from ids.errors import InputError
 from ids.flows.options import ReadOptions
 from ids.settings import Settings
 from sweeps.spec import plugins
-from sweeps.spec.options import SweepOptions, options_from, refuse_unknown, setting_keys, typed
+from sweeps.spec.options import (
+    SweepOptions,
+    for_method,
+    of_method,
+    options_from,
+    plain_key,
+    refuse_unknown,
+    setting_keys,
+    typed,
+)
 from sweeps.spec.plugins import Plugin
 from sweeps.spec.spec import Spec
 from sweeps.spec.study import STUDIES, Study
@@ -33,8 +42,15 @@ class Resolved:
 
     def config(self, values: Mapping[str, Any]) -> Settings:
         """Of the method that `values` name. It is given the settings that it declares."""
-        kind = self.methods[values["method"]]
+        kind = self.methods[method := values["method"]]
+        values = {**values, **of_method(values, method)}
         return kind(**{key: values[key] for key in setting_keys(kind) if key in values})
+
+    def baseline(self, config: Settings) -> Settings:
+        """What `config` is compared with."""
+        if self.study.baseline is None:
+            return next(self.configs())
+        return self.study.baseline(self.of_own_method(config))
 
     def configs(self) -> Iterator[Settings]:
         """The grid. Earlier axes change slowest, so neighbouring trials share cached work."""
@@ -43,7 +59,7 @@ class Resolved:
 
     def of_own_method(self, config: Settings) -> Settings:
         """What the study makes the baseline and the controls of `config` from."""
-        if config.method == self.study.method:
+        if config.method == self.study.method or self.study.baseline is None:
             return config
         start = starting_point(self.study, self.spec)
         return self.config(start | vars(config) | {"method": self.study.method})
@@ -56,7 +72,7 @@ def starting_point(study: Study, spec: Spec) -> dict[str, Any]:
     for key, expand in study.shorthands.items():
         if points := [expand(str(value)) for value in given.pop(key, ())]:
             start |= next((point for point in points if point.items() <= start.items()), points[0])
-    return start | {k: v[0] for k, v in given.items() if k in start and start[k] not in v}
+    return start | {k: v[0] for k, v in given.items() if start.get(k) not in v}
 
 
 def resolve(spec: Spec) -> Resolved:
@@ -67,12 +83,17 @@ def resolve(spec: Spec) -> Resolved:
     for plugin in loaded:
         plugins.load(plugin)
     methods = _methods(study, spec)
-    # A setting that several methods declare has one value for all, and the first one's default.
     owners = {key: kind for kind in reversed(methods.values()) for key in setting_keys(kind)}
     own_keys = [
         key for key in dict.fromkeys(setting_keys(*methods.values())) if key != study.control_key
     ]
-    trial_keys = [*own_keys, *study.shorthands]
+    scoped = {
+        for_method(name, own.name): kind
+        for name, kind in methods.items()
+        for own in fields(kind)
+        if own.name in own_keys and own.name != "method" and own.metadata["scope"] != "sweep"
+    }
+    trial_keys, owners = [*own_keys, *scoped, *study.shorthands], owners | scoped
     refuse_unknown(spec.set, trial_keys + setting_keys(SweepOptions, ReadOptions))
 
     asked = {key: _axis(study, owners, key, spec.set[key]) for key in trial_keys if key in spec.set}
@@ -80,10 +101,20 @@ def resolve(spec: Spec) -> Resolved:
     if twice := [name for name in covered if covered.count(name) > 1]:
         raise InputError(f"{twice[0]} is set twice: by itself, and through a shorthand")
     preset = {key: [value] for key, value in study.paper.items()} if spec.preset else {}
-    defaults = {key: [getattr(owners[key], key)] for key in own_keys}
-    unsearched = {key: values for key, values in defaults.items() if key not in study.searched}
+    defaults = {key: [getattr(owners[key], plain_key(key))] for key in (*own_keys, *scoped)}
+    # A plain key has the default of the first method that declares it, and others keep their own.
+    unsearched = {
+        key: values
+        for key, values in defaults.items()
+        if plain_key(key) not in study.searched
+        and (key in own_keys or values != defaults[plain_key(key)])
+    }
     values, axes = {key: spec.set[key] for key in asked}, dict(asked)
     for key, fallback in (*preset.items(), *study.axes.items(), *unsearched.items()):
+        if key not in owners.keys() | study.shorthands or (
+            key in scoped and plain_key(key) in asked
+        ):
+            continue  # its method is not in this sweep, or the user has set it for all methods
         axis = _axis(study, owners, key, list(fallback))
         if not axis[0].keys() & {name for other in axes.values() for name in other[0]}:
             values[key], axes[key] = list(fallback), axis
@@ -100,7 +131,7 @@ def resolve(spec: Spec) -> Resolved:
 
     # What the study sweeps changes fastest: the trials of one heatmap share their views.
     order = sorted(axes, key=lambda key: (key in study.axes, trial_keys.index(key)))
-    options = options_from(SweepOptions, spec.set)
+    options = options_from(SweepOptions, {k: [v] for k, v in study.options.items()} | spec.set)
     if (splits := axes["splits"][0]["splits"]) > 1:
         if "seeds" in spec.set and options.seeds != splits:
             raise InputError(f"each of splits={splits} has one seed, so leave `seeds` out")
@@ -123,20 +154,30 @@ def resolve(spec: Spec) -> Resolved:
 
 def _methods(study: Study, spec: Spec) -> dict[str, type[Settings]]:
     methods = {study.method: study.settings}
-    for name in map(str, spec.set.get("method", ())):
-        if name not in methods:
-            from ids.method import method_named  # a method imports torch
+    for name in map(str, spec.set.get("method", study.axes.get("method", ()))):
+        methods[name] = methods.get(name) or study.rivals.get(name) or _settings_of(name, study)
+    return {
+        name: kind.with_parts(
+            {
+                k: [*spec.set.get(k, ()), *of_method(spec.set, name).get(k, ())]
+                for k in setting_keys(kind)
+            }
+        )
+        for name, kind in methods.items()
+    }
 
-            if (method := method_named(name)).in_sequence != method_named(study.method).in_sequence:
-                learns = "a sequence of tasks" if method.in_sequence else "one dataset"
-                raise InputError(f"{name} learns {learns}, so it cannot join {study.name}")
-            methods[name] = method.settings
-    return methods
+
+def _settings_of(method: str, study: Study) -> type[Settings]:
+    from ids.method import METHODS, SEQUENCE_METHODS, method_named  # a method imports torch
+
+    if study.settings.in_sequence and method in METHODS.keys() - SEQUENCE_METHODS.keys():
+        raise InputError(f"{method} learns one dataset, so it cannot join {study.name}")
+    return method_named(method, study.settings.in_sequence).settings
 
 
 def _axis(study: Study, owners: dict[str, type[Settings]], key: str, values: list[Any]) -> Axis:
     if key not in study.shorthands:
-        return [{key: value} for value in typed(owners[key], key, values)]
+        return [{key: value} for value in typed(owners[key], plain_key(key), values)]
     points = [study.shorthands[key](str(value)) for value in values]
     if not points:
         raise InputError(f"{key} has no value")

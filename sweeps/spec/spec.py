@@ -5,10 +5,11 @@ from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import yaml
-from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, ValidationError
 
 from ids.errors import InputError, unknown
 from sweeps.files import in_real_home
+from sweeps.spec.options import plain_key
 
 
 def _as_list(value: Any) -> Any:
@@ -19,6 +20,9 @@ def _as_paths(value: Any) -> Any:
     return [str(item) if isinstance(item, Path) else item for item in _as_list(value)]
 
 
+_Key = Annotated[str, AfterValidator(lambda key: key.replace("-", "_"))]
+
+
 class Spec(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
 
@@ -26,7 +30,7 @@ class Spec(BaseModel):
     data: Annotated[list[str], BeforeValidator(_as_paths)] = []
     test: Annotated[list[str], BeforeValidator(_as_paths)] = []  # reported, and never chosen on
     preset: Literal["paper"] | None = None
-    set: dict[str, Annotated[list[str | int | float], BeforeValidator(_as_list)]] = {}
+    set: dict[_Key, Annotated[list[str | int | float], BeforeValidator(_as_list)]] = {}
     plugins: Annotated[list[str], BeforeValidator(_as_paths)] = []
 
     @classmethod
@@ -75,7 +79,12 @@ class Spec(BaseModel):
                 "data": data or base.data,
                 "test": test or base.test,
                 "preset": preset or base.preset,
-                "set": base.set | settings,
+                "set": {
+                    k: v
+                    for k, v in base.set.items()
+                    if k == plain_key(k) or plain_key(k) not in settings
+                }
+                | settings,
                 "plugins": [*base.plugins, *plugins],
             }
         )

@@ -1,6 +1,6 @@
 """A study says what to run. What to show of it is a `report.presentation.Presentation`."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -17,6 +17,7 @@ class Effect:
     column: str
     unit: str
     of: Callable[[Any, Any], Any]  # (F1, the baseline's F1), as numbers or as arrays
+    metric: str = "f1"  # which F1 that is
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,8 @@ class Search:
     plainest: Callable[[Any], Settings] = lambda config: config
     # A setting to minimise as well. Each of its values then has its own race and its own finalist.
     cost: str | None = None
+    # The best of each value of this reaches the final, so that they can be compared.
+    side: Callable[[Any], Hashable] = lambda config: None
     at_random: bool = False  # for comparison: without Optuna's model
 
 
@@ -34,7 +37,8 @@ class Study:
     name: str
     settings: type[Settings]  # of its own method, which the baseline and the controls use
     axes: Space  # swept unless the user sets them
-    baseline: Callable[[Any], Settings]  # what a candidate is compared with; it is always run
+    # What a candidate is compared with; it is always run. Without one, the first configuration.
+    baseline: Callable[[Any], Settings] | None
     controls: Callable[[Any], list[Settings]]  # what else is run beside a candidate
     effect: Effect
     headline: tuple[str, ...]  # the settings that name a trial even if they do not vary
@@ -43,6 +47,9 @@ class Study:
     # Keys such as `pair`, each value of which stands for several settings.
     shorthands: Mapping[str, Callable[[str], dict[str, Any]]] = field(default_factory=dict)
     search: Search | None = None  # without one, the whole grid is run
+    # The settings of its other methods, which a report needs without importing torch.
+    rivals: Mapping[str, type[Settings]] = field(default_factory=dict)
+    options: Mapping[str, Any] = field(default_factory=dict)  # its own defaults of `SweepOptions`
 
     @property
     def method(self) -> str:

@@ -94,7 +94,7 @@ def test_a_bad_spec_file_is_refused(tmp_path, text, message):
         ("augmentations flows.csv --set width=4096 --set depth=8", "GiB of memory"),
         (f"augmentations flows.csv --set epochs={HUNDRED} --set rate={HUNDRED}", "1,000,000 conf"),
         ("augmentations flows.csv --set method=anomal", "did you mean 'anomal-e'"),
-        ("augmentations flows.csv --set method=fn-gnn", "learns a sequence of tasks"),
+        ("buffer flows.csv --set method=trees", "learns one dataset"),
         ("augmentations flows.csv --set quantities=byte", "did you mean 'bytes'"),
         ("augmentations flows.csv --test absent.csv", "absent.csv"),
         ("augmentations flows.csv --set split=time", "timestamps"),

@@ -36,7 +36,7 @@ def as_rows(f1):
 
 
 def summary_of(rows):
-    return summarise(rows, [CHOSEN_ON, "f1", "f1_gain"], "f1_gain", 5, BASELINES)
+    return summarise(rows, [CHOSEN_ON, "f1", "f1_gain"], AUGMENTATIONS.effect, 5, BASELINES)
 
 
 def named_winner(f1):

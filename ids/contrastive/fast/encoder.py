@@ -5,15 +5,19 @@ matrix, and takes twice as long.
 """
 
 from collections.abc import Iterable, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from ids.contrastive.anomal_e import EGraphSAGE
 from ids.contrastive.fast.blocks import blocks
 from ids.contrastive.graph import Averaging, View
 from ids.matmul import matmul
+
+
+class Layered(Protocol):
+    layers: nn.ModuleList  # of EGraphSAGEConv
 
 
 class Pass(NamedTuple):
@@ -24,14 +28,14 @@ class Pass(NamedTuple):
     averaging: Averaging | None  # over neighbours, after the first layer
 
 
-def forward(encoder: EGraphSAGE, view: View) -> list[Pass]:
+def forward(encoder: Layered, view: View) -> list[Pass]:
     passes: list[Pass] = []
     for layer in encoder.layers:
         passes.append(_forward(layer, view, passes[-1] if passes else None))
     return passes
 
 
-def backward(encoder: EGraphSAGE, passes: list[Pass], d_sums: Iterable[Tensor]) -> list[Tensor]:
+def backward(encoder: Layered, passes: list[Pass], d_sums: Iterable[Tensor]) -> list[Tensor]:
     """From the gradient before the last ReLU: those of the layers' weights. It empties `passes`."""
     d_layers: list[Tensor] = []
     for layer in reversed(list(encoder.layers)):

@@ -5,6 +5,7 @@ from dataclasses import replace
 from ids.contrastive.config import CONTROLS, ContrastiveConfig
 from ids.contrastive.published import BASELINE, PUBLISHED
 from ids.errors import InputError
+from ids.settings import Settings
 from sweeps.spec.study import Effect, Search, Space, Study
 
 _RATES = (10, 30, 50, 70, 90)
@@ -28,13 +29,11 @@ def _controls(config: ContrastiveConfig) -> list:
     return [replace(config, control=control) for control in relevant]
 
 
-def _plainest(config: ContrastiveConfig) -> ContrastiveConfig:
+def plainest(config: Settings) -> Settings:
     """A score on hosts is already the same for all the flows of a pair."""
-    return (
-        replace(config, pooling="none")
-        if (config.sees, config.pooling) == ("hosts", "pair")
-        else config
-    )
+    if isinstance(config, ContrastiveConfig) and (config.sees, config.pooling) == ("hosts", "pair"):
+        return replace(config, pooling="none")
+    return config
 
 
 AUGMENTATIONS = Study(
@@ -70,5 +69,5 @@ SEARCH = replace(
     name="search",
     # An axis, and not merely searched, because the data is prepared once for each value.
     axes={"features": ("standard", "one-hot")},
-    search=Search(_SPACE, _plainest),
+    search=Search(_SPACE, plainest),
 )

@@ -12,7 +12,6 @@ from scipy import stats
 from benchmarks import plain_views
 from benchmarks.plain_views import EdgeList
 from ids.contrastive import kernels
-from ids.contrastive.anomal_e import DeepGraphInfomax
 from ids.contrastive.augmentations import AUGMENTATIONS
 from ids.contrastive.config import ContrastiveConfig
 from ids.contrastive.draws import PAPER_NOISE, Draws, Noise
@@ -79,7 +78,7 @@ def both_views(graph, name, rate, seed):
 
 
 def model_of(seed, depth=1):
-    return initial_model(WIDTH, ContrastiveConfig(width=5, depth=depth), seed).double()
+    return initial_model(WIDTH, ContrastiveConfig(width=5, depth=depth), seed).objective.double()
 
 
 def assert_same_loss_and_gradients(model, positives, negatives):
@@ -178,18 +177,16 @@ def test_training_follows_adam_on_edges(keep_lowest):
 
 
 @pytest.mark.parametrize("settings", [{}, {"depth": 2}, {"protocol": "paper"}])
-def test_the_papers_loop_on_edges_trains_the_encoder_that_the_fast_path_trains(settings):
-    class Unchanged(DeepGraphInfomax):
-        pass
-
+def test_the_papers_loop_on_edges_trains_the_encoder_that_the_fast_path_trains(
+    settings, monkeypatch
+):
     pair = {"positive": "drop-edges+add-real-edges", "negative": "perm-edges"}
     config = ContrastiveConfig(width=5, epochs=20, lr=0.05, **pair, **settings)
     streams = ViewStreams(multigraph(4, 8, 90), Noise(), "graph")
-    fast, plain = (
-        [(each.losses, *each.encoder.parameters()) for each in trained]
-        for objective in (DeepGraphInfomax, Unchanged)
-        for trained in [pretrain(streams, config, [3], LocalCache(0), objective)]
-    )
+    trained = pretrain(streams, config, [3], LocalCache(0))
+    monkeypatch.setattr(ContrastiveConfig, "takes_fast_path", False)
+    trained += pretrain(streams, config, [3], LocalCache(0))
+    fast, plain = ((each.losses, *each.encoder.parameters()) for each in trained)
     torch.testing.assert_close(fast, plain, rtol=0, atol=1e-7)
 
 

@@ -106,7 +106,9 @@ def test_a_wait_would_be_noticed(streams):
 def test_torchs_kernels_give_the_loss_and_gradients_of_numbas(
     data, monkeypatch, device, depth, name
 ):
-    model = pretrain.initial_model(data.training.space.width, replace(QUICK, depth=depth), 0)
+    model = pretrain.initial_model(
+        data.training.space.width, replace(QUICK, depth=depth), 0
+    ).objective
     with monkeypatch.context() as patch:
         patch.setattr(kernels, "serve", lambda device: False)
         graph = HostGraph.of_flows(data.training.flows, device)

@@ -1,0 +1,1 @@
+"""The studies of all methods together: `compare` and `best`."""
