@@ -21,6 +21,7 @@ class Epoch:
     progress: float  # 0 in a task's first epoch, nearly 1 in its last
     new_loss: "Tensor"  # detached scalars; branching on them would stall a GPU
     buffer_loss: "Tensor"
+    represented_flows: int = 0  # that a condensed buffer's rows stand for; else `buffered_flows`
 
 
 Policy: TypeAlias = Callable[[Epoch], "float | Tensor"]
@@ -42,6 +43,12 @@ def balanced(epoch: Epoch) -> float:
 def proportional(epoch: Epoch) -> float:
     """Every flow weighs the same."""
     return epoch.new_flows / (epoch.buffered_flows + epoch.new_flows)
+
+
+@ALPHA_POLICIES.register("represented")
+def represented(epoch: Epoch) -> float:
+    """The buffer weighs as much as the flows that it stands for, as they do in joint training."""
+    return epoch.new_flows / (epoch.represented_flows + epoch.new_flows)
 
 
 @ALPHA_POLICIES.register("per-task")

@@ -1,17 +1,18 @@
 """The replay buffer: its capacity, and the context kept with a flow. Selection is in samplers."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from functools import cache
 
 import numpy as np
 
+from ids.continual.condensed import Clusters
 from ids.continual.config import ReplayConfig
 from ids.continual.fast import FastFNGNN
 from ids.continual.graph import Device, FlowGraph
 from ids.continual.influence import influence_on_validation
 from ids.continual.nodes import Nodes
 from ids.continual.samplers import Candidates, select
+from ids.continual.shares import by_label, fair_shares
 from ids.dataset import Dataset
 from ids.seeding import derive_seed
 
@@ -44,28 +45,19 @@ class Memory:
             np.append(np.ones(len(self), np.float32), self.stands_for[owner, place]),
         )
 
-    def shrunk(self, count: int) -> "Memory":
+    def shrunk(self, count: int, rng: np.random.Generator) -> "Memory":
         rows = np.concatenate(
-            [rows[:share] for rows, share in _by_label(~self.attack, self.attack, count)]
+            [rows[:share] for rows, share in by_label(~self.attack, self.attack, count)]
         )
         return Memory(**{name: array[rows] for name, array in self.arrays().items()})
 
 
-Buffer = tuple[Memory, ...]  # one for each past task, though it may hold no flow
-
-
-def fair_shares(capacity: int, available: Sequence[int]) -> list[int]:
-    """Equal shares, as far as each can fill its own; what one leaves goes to the others."""
-    shares = [0] * len(available)
-    for served, index in enumerate(np.argsort(available, kind="stable")):
-        shares[index] = min(available[index], capacity // (len(available) - served))
-        capacity -= shares[index]
-    return shares
+Buffer = tuple[Memory | Clusters, ...]  # one for each past task, though it may hold no flow
 
 
 def flows_held(buffer: Buffer, config: ReplayConfig) -> int:
     """What counts toward the capacity: a summary is no flow, a sampled neighbour is."""
-    neighbours = sum(np.count_nonzero(memory.stands_for) for memory in buffer)
+    neighbours = sum(np.count_nonzero(own.stands_for) for own in buffer if isinstance(own, Memory))
     return sum(map(len, buffer)) + int(neighbours) * (config.kept_context == "neighbours")
 
 
@@ -90,13 +82,15 @@ def remember(
     *old_shares, share = fair_shares(
         config.capacity // cost, [*map(len, buffer), int(labels.known.sum())]
     )
-    older = (memory.shrunk(count) for memory, count in zip(buffer, old_shares, strict=True))
-
+    older = [memory.shrunk(count, rng) for memory, count in zip(buffer, old_shares, strict=True)]
     graph = FlowGraph(nodes, config.edges, device)
+    if config.condensed:
+        return (*older, Clusters.of(graph, labels, config.edges != "none").shrunk(share, rng))
+
     logits, embeddings = network.logits(graph), network.embeddings(graph)
     influence = cache(lambda: influence_on_validation(network, task, embeddings, config, device))
     chosen = [np.empty(0, np.int64)]
-    for attack, (rows, count) in enumerate(_by_label(labels.benign, labels.attack, share)):
+    for attack, (rows, count) in enumerate(by_label(labels.benign, labels.attack, share)):
         if count:
             candidates = Candidates(
                 embeddings[rows],
@@ -114,12 +108,6 @@ def remember(
     context = _context(nodes, graph, rows, config, rng)
     kept = Memory(nodes.features[rows], labels.attack[rows], logits[rows], *ends, *context)
     return (*older, kept)
-
-
-def _by_label(benign: np.ndarray, attack: np.ndarray, count: int) -> list[tuple[np.ndarray, int]]:
-    """The benign rows and the attack rows, each with its share of `count`."""
-    rows = [np.flatnonzero(benign), np.flatnonzero(attack)]
-    return list(zip(rows, fair_shares(count, [len(part) for part in rows]), strict=True))
 
 
 def _context(

@@ -2,14 +2,22 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass
+from typing import Any
 
 from ids.continual.alpha import alpha_policy
 from ids.continual.samplers import SAMPLERS
+from ids.errors import UnknownPart, unknown
 from ids.settings import Settings, any_value, between, one_of, setting
 
 STRATEGIES = ("replay", "finetune", "joint")
 EDGE_RULES = ("source", "destination", "either", "none")
 BUFFER_SETTINGS = ("buffer", "sampler", "context", "neighbours", "alpha", "distillation")
+CONDENSED = "condensed"  # it makes rows, where the registered samplers choose flows
+
+
+def _a_sampler(key: str, name: str) -> None:
+    if name not in (names := (*SAMPLERS, CONDENSED)):
+        raise UnknownPart(*unknown(key, name, names).args)
 
 
 @dataclass(frozen=True)
@@ -22,8 +30,12 @@ class ReplayConfig(Settings):
         "`replay`, or a bound: `finetune` keeps nothing of old tasks, `joint` keeps everything",
         one_of(STRATEGIES),
     )
-    buffer: int = setting(200, "flows kept, of all past tasks together", between(0, 10**8))
-    sampler: str = setting("mean-of-feature", "which flows the buffer keeps", one_of(SAMPLERS))
+    buffer: int = setting(200, "rows kept, of all past tasks together", between(0, 10**8))
+    sampler: str = setting(
+        "mean-of-feature",
+        "which flows the buffer keeps; `condensed` keeps clusters of them",
+        _a_sampler,
+    )
     context: str = setting(
         "summary",
         "kept with a flow: its neighbours' mean (`summary`), some `neighbours`, or `none`",
@@ -35,9 +47,10 @@ class ReplayConfig(Settings):
         between(1, 100),
     )
     alpha: str = setting(
-        "paper",
-        "the new task's weight in the loss: a policy's name, or a number from 0 to 1",
-        lambda key, value: alpha_policy(value),
+        "auto",
+        "the new task's weight in the loss: a policy's name, or a number from 0 to 1; "
+        "`auto` is `per-task` for a condensed buffer, and else `paper`",
+        lambda key, value: value == "auto" or alpha_policy(value),
     )
     distillation: float = setting(
         0.0, "weight of the squared drift from the buffer's stored logits", between(0, 1000)
@@ -47,7 +60,7 @@ class ReplayConfig(Settings):
     lr: float = setting(0.005, "Adam's learning rate", between(0, 1e38, above_low=True))
     width: int = setting(64, "width of both graph layers", between(1, 4096))
     space: str = setting(
-        "shared",
+        "shared+protocol",
         "features: those `shared` by all tasks, those and the transport protocol "
         "(`shared+protocol`), or each format's best, `ranked` by a forest",
         one_of(("shared", "shared+protocol", "ranked")),
@@ -71,15 +84,31 @@ class ReplayConfig(Settings):
         return self.buffer if self.strategy == "replay" else 0
 
     @property
+    def condensed(self) -> bool:
+        return self.sampler == CONDENSED
+
+    @property
     def kept_context(self) -> str:
-        """`context`, unless flows have no neighbours to keep."""
-        return "none" if self.edges == "none" else self.context
+        """`context`, unless flows have no neighbours to keep, or no flow is kept."""
+        return "none" if self.edges == "none" or self.condensed else self.context
+
+    @property
+    def policy(self) -> str:
+        """`alpha`. The paper's counts rows, which says nothing of how much a cluster holds."""
+        if self.alpha != "auto":
+            return self.alpha
+        return "per-task" if self.condensed else "paper"
+
+    def described(self) -> dict[str, Any]:
+        described = super().described()
+        return described | {"alpha": described["alpha"] and self.policy}
 
     def unused(self) -> Collection[str]:
         unread_when = {
             BUFFER_SETTINGS: self.strategy != "replay",
             BUFFER_SETTINGS[1:]: self.buffer == 0,
             ("context",): self.edges == "none",
+            ("context", "distillation"): self.condensed,
             ("neighbours",): self.kept_context != "neighbours",
             ("top",): self.space != "ranked",
             ("tasks",): self.cut == "none",

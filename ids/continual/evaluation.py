@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ids.continual import forgetting
+from ids.continual import forgetting, periods
 from ids.dataset import Dataset
 from ids.evaluation.expectation import expectation, mean_f1, measured
 from ids.evaluation.metrics import mean_metrics, recall_by_class
@@ -41,6 +41,7 @@ def evaluate_stages(
     plain, score = mean_metrics(cells[-1]), stages[-1].scores
     expected, details = expectation(score, threshold, held_out)
     validation = [own for each in held_out if (own := each.validation_conditions)]
+    by_interval = periods.f1_by_interval(periods.scores_ahead(stages[1:], tasks, threshold))
     metrics = {
         CHOSEN_ON: mean_f1(measured(score, threshold, validation))
         if validation
@@ -52,6 +53,7 @@ def evaluate_stages(
         "accuracy_forgetting": forgetting.forgetting(matrices["accuracy"]),
         "backward_transfer": forgetting.backward_transfer(f1),
         "forward_transfer": forgetting.forward_transfer(f1),
+        "next_f1": by_interval[0],
     }
     curves = {
         f"{name}_by_step/task_{number}": list(enumerate(column))
@@ -62,6 +64,7 @@ def evaluate_stages(
     details |= {
         "tasks": [task.name for task in tasks],
         **{f"{name}_matrix": matrix[1:].tolist() for name, matrix in matrices.items()},
+        "f1_by_interval": by_interval,
         "recall_by_class": recall_by_class(tested),
     }
     return Result(seed, metrics, curves, details)

@@ -12,7 +12,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from ids.continual.graph import Device, FlowGraph
+from ids.continual.graph import Device, Graph
 from ids.matmul import matmul
 from ids.seeding import derive_seed
 
@@ -58,7 +58,7 @@ class FastFNGNN(nn.Module):
     def weights(self) -> Weights:
         return {name: value.cpu().numpy().copy() for name, value in self.state_dict().items()}
 
-    def forward(self, graph: FlowGraph) -> Tensor:
+    def forward(self, graph: Graph) -> Tensor:
         """[nodes] logits; above zero means attack."""
         return self.single_logit(graph, self.head)
 
@@ -66,15 +66,15 @@ class FastFNGNN(nn.Module):
         return _PerFlow.apply(graph, self._per_group(graph), self.sage_x, head) + self.head_bias
 
     @torch.no_grad()
-    def logits(self, graph: FlowGraph) -> np.ndarray:
+    def logits(self, graph: Graph) -> np.ndarray:
         return self(graph).cpu().numpy()
 
     @torch.no_grad()
-    def embeddings(self, graph: FlowGraph) -> np.ndarray:
+    def embeddings(self, graph: Graph) -> np.ndarray:
         """h, [nodes, width]"""
         return _embed(graph, self._per_group(graph), self.sage_x, self.head)[0].cpu().numpy()
 
-    def _per_group(self, graph: FlowGraph) -> Tensor:
+    def _per_group(self, graph: Graph) -> Tensor:
         """g, and SAGEConv's terms in g: [groups, width]"""
         g = torch.addmm(self.gcn_bias, graph.propagated, self.gcn).relu_()
         for_own, for_mean = self.sage_g.chunk(2)
@@ -89,9 +89,7 @@ def _blocks(*by_flow: Tensor) -> Iterable[tuple[Tensor, ...]]:
     return zip(*(tensor.split(_BLOCK_FLOWS) for tensor in by_flow), strict=True)
 
 
-def _embed(
-    graph: FlowGraph, per_group: Tensor, sage_x: Tensor, head: Tensor
-) -> tuple[Tensor, Tensor]:
+def _embed(graph: Graph, per_group: Tensor, sage_x: Tensor, head: Tensor) -> tuple[Tensor, Tensor]:
     """h, and w · h"""
     h, products = head.new_empty(len(graph.group), len(head)), head.new_empty(len(graph.group))
     for block, out, group, inputs in _blocks(h, products, graph.group, graph.inputs):
@@ -107,9 +105,7 @@ class _PerFlow(torch.autograd.Function):
     """
 
     @staticmethod
-    def forward(
-        ctx: Any, graph: FlowGraph, per_group: Tensor, sage_x: Tensor, head: Tensor
-    ) -> Tensor:
+    def forward(ctx: Any, graph: Graph, per_group: Tensor, sage_x: Tensor, head: Tensor) -> Tensor:
         h, products = _embed(graph, per_group, sage_x, head)
         ctx.graph = graph
         ctx.save_for_backward(h, head)

@@ -56,8 +56,11 @@ class FlowGraph:
         around.sub_(own).mul_(self._per_neighbour[self.group])
 
     def group_totals(self, rows: Tensor) -> Tensor:
-        """[nodes, k] → [groups, k]; several times faster than `index_add`."""
-        return embedding_bag(self._by_group, rows, self._group_starts, mode="sum")
+        """[nodes, k] → [groups, k]"""
+        if rows.is_cpu:  # several times faster than `index_add` there
+            return embedding_bag(self._by_group, rows, self._group_starts, mode="sum")
+        # On a GPU that walks each group in one thread, and one host may have most of the flows.
+        return rows.new_zeros(len(self.degree), rows.shape[1]).index_add_(0, self.group, rows)
 
     def neighbour_mean(self, rows: Tensor) -> Tensor:
         """[groups, k], shared by a group's nodes → each node's mean of it over its neighbours."""
@@ -72,6 +75,29 @@ class FlowGraph:
             for clique in self._cliques
         )
         return source + destination - totals
+
+
+class Stars:
+    """Flows that are not joined to each other. Each has `degree` neighbours, whose mean features
+    are its `context`. The network reads them as it reads a `FlowGraph`.
+    """
+
+    has_edges = True
+
+    def __init__(self, features: Tensor, context: Tensor, degree: Tensor) -> None:
+        self._has_neighbours = degree > 0  # [flows, 1]
+        self.group = torch.arange(len(features), device=features.device)
+        self.propagated = torch.lerp(context, features, 1 / (degree + 1))
+        self.inputs = torch.cat([features, context * self._has_neighbours], dim=1)
+
+    def group_totals(self, rows: Tensor) -> Tensor:
+        return rows
+
+    def neighbour_mean(self, rows: Tensor) -> Tensor:
+        return rows * self._has_neighbours
+
+
+Graph = FlowGraph | Stars
 
 
 def graph_of(flows: Flows, edges: str, device: Device = "cpu") -> FlowGraph:

@@ -11,12 +11,17 @@ from torch.nn.functional import binary_cross_entropy_with_logits
 from ids.adam import FusedAdam
 from ids.continual.alpha import Epoch, alpha_policy, proportional
 from ids.continual.buffer import Memory
+from ids.continual.condensed import Clusters
 from ids.continual.config import ReplayConfig
+from ids.continual.drawing import Draws
 from ids.continual.fast import FastFNGNN
 from ids.continual.graph import Device, FlowGraph
 from ids.continual.nodes import Nodes, disjoint_union
 from ids.dataset import Dataset
 from ids.errors import Diverged, InputError
+from ids.seeding import derive_seed
+
+Past = Sequence[Memory | Clusters | Dataset]
 
 
 @dataclass(frozen=True)
@@ -29,17 +34,26 @@ class Objective:
     """α · loss(new) + (1 − α) · loss(buffer), in one pass over graphs that share no edge.
 
     `past` holds a memory of each earlier task or, for joint training, the tasks themselves.
+    Condensed memories are no part of that pass: their flows come from `draws`.
     """
 
     def __init__(
-        self, task: Dataset, past: Sequence[Memory | Dataset], config: ReplayConfig, device: Device
+        self,
+        task: Dataset,
+        past: Past,
+        config: ReplayConfig,
+        device: Device,
+        draws: Draws | None = None,
     ) -> None:
         joint = config.strategy == "joint"
-        self.policy = proportional if joint else alpha_policy(config.alpha)
-        self.distillation = 0 if joint else config.distillation
+        self.policy = proportional if joint else alpha_policy(config.policy)
+        self.distillation = 0 if joint or draws else config.distillation
+        self.draws = draws
 
         parts, columns = [], []
         for index, part in enumerate((task, *past)):
+            if isinstance(part, Clusters):
+                continue
             if isinstance(part, Dataset):
                 nodes, labels = Nodes.of(part.training.flows), part.training.labels
                 known, attack, logits = labels.known, labels.attack, np.zeros(len(nodes))
@@ -56,7 +70,9 @@ class Objective:
         new_flows, buffered_flows = np.count_nonzero(table[:2], axis=1).tolist()
         table[:2] /= [[new_flows], [max(buffered_flows, 1)]]
 
-        self.sizes = (new_flows, buffered_flows, len(past))
+        condensed = [part for part in past if isinstance(part, Clusters)]
+        self.sizes = (new_flows, buffered_flows + sum(map(len, condensed)), len(past))
+        self.represented = buffered_flows + sum(int(part.flows.sum()) for part in condensed)
         self.graph = FlowGraph(disjoint_union(parts), config.edges, device)
         on_device = torch.tensor(table, device=device)
         self.mean_by_side, self.attack, self.stored_logits = on_device[:2], *on_device[2:]
@@ -68,26 +84,35 @@ class Objective:
         new_loss, buffer_loss = self.mean_by_side @ by_flow
         if not self.sizes[1]:
             return new_loss, 1.0
+        if self.draws:
+            buffer_loss = self.draws.loss(network)
         if self.distillation:
             drift = self.mean_by_side[1] @ (logits - self.stored_logits).square()
             buffer_loss = buffer_loss + self.distillation * drift
-        alpha = self.policy(Epoch(*self.sizes, progress, new_loss.detach(), buffer_loss.detach()))
+        losses = new_loss.detach(), buffer_loss.detach()
+        alpha = self.policy(Epoch(*self.sizes, progress, *losses, self.represented))
         return alpha * new_loss + (1 - alpha) * buffer_loss, alpha
 
 
 def learn(
     network: FastFNGNN,
     task: Dataset,
-    past: Sequence[Memory | Dataset],
+    past: Past,
     config: ReplayConfig,
     device: Device,
+    seed: int = 0,
 ) -> History:
     """Trains `network` in place, full batch, with an optimiser that starts afresh."""
-    objective = Objective(task, past, config, device)
+    condensed = [part for part in past if isinstance(part, Clusters) and len(part)]
+    stream = derive_seed("draws", seed, len(past))
+    draws = Draws(condensed, network, stream, device) if condensed else None
+    objective = Objective(task, past, config, device, draws)
     optimiser = FusedAdam(network.parameters(), config.lr)
     losses, alphas = torch.empty(2, config.epochs, device=device)  # read once, after the last epoch
     for epoch in range(config.epochs):
         loss, alpha = objective(network, epoch / config.epochs)
+        if draws:  # their gradients are noisy, so the steps shrink to nothing in the second half
+            optimiser.lr = config.lr * min(1, 2 * (1 - epoch / config.epochs))
         optimiser.descend(loss)
         losses[epoch].copy_(loss.detach())
         alphas[epoch].fill_(alpha)

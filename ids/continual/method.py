@@ -57,7 +57,7 @@ class Replay(Method):
             earlier.append(network.weights())
             buffer = remember(buffer, training[index - 1], network, config, seed, device)
             past = training[:index] if config.strategy == "joint" else buffer
-            histories.append(learn(network, task, past, config, device))
+            histories.append(learn(network, task, past, config, device, seed))
         names = tuple(task.name for task in training)
         return _Learned(config, seed, names, network.weights(), buffer, device, earlier, histories)
 

@@ -1,18 +1,16 @@
 """Selection: which of a finished task's flows the buffer keeps. Each label is asked apart."""
 
-import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TypeAlias
 
 import numpy as np
 
+from ids.continual.clustering import centres_of, nearest, sample_to_cluster
 from ids.errors import InputError
 from ids.registry import Registry
 
 COVERAGE_REFERENCE = 1000  # flows of the other label, so that the cost is linear in flows
-FLOWS_PER_CENTRE = 10
-LEAST_CLUSTERED = 2000
 _BLOCK_ROWS = 1024
 
 
@@ -79,28 +77,34 @@ def coverage(flows: Candidates, count: int, rng: np.random.Generator) -> np.ndar
 
 @SAMPLERS.register("influence")
 def influence(flows: Candidates, count: int, rng: np.random.Generator) -> np.ndarray:
-    """Those whose removal is estimated to raise the validation loss most."""
-    return np.argsort(-flows.influence(), kind="stable")[:count]
+    """Of each cluster, the flow whose removal is estimated to raise the validation loss most.
+
+    The most influential of all are near copies of a few flows that the network gets wrong, and
+    replaying only those moves the boundary into the other label.
+    """
+    rows = sample_to_cluster(len(flows), count, rng)
+    points, wrong = flows.embeddings[rows], (flows.logits[rows] > 0) != flows.attack
+    cluster = nearest(points, centres_of(points, count, rng))
+    return rows[_one_a_cluster(cluster, np.lexsort((-flows.influence()[rows], wrong)), count)]
 
 
 @SAMPLERS.register("k-means")
 def k_means(flows: Candidates, count: int, rng: np.random.Generator) -> np.ndarray:
     """The flow nearest each of `count` cluster centres, the largest cluster first."""
-    from sklearn.cluster import KMeans  # takes seconds to import
-    from sklearn.exceptions import ConvergenceWarning
-
-    rows = rng.permutation(len(flows))[: max(LEAST_CLUSTERED, FLOWS_PER_CENTRE * count)]
+    rows = sample_to_cluster(len(flows), count, rng)
     points = flows.embeddings[rows]
-    with warnings.catch_warnings():
-        # Identical flows can leave clusters empty. Their places go to random flows, below.
-        warnings.simplefilter("ignore", ConvergenceWarning)
-        fitted = KMeans(count, n_init=1, random_state=rng.integers(2**32)).fit(points)
-    cluster = fitted.labels_
-    nearest_first = np.argsort(np.linalg.norm(points - fitted.cluster_centers_[cluster], axis=1))
-    _, first, sizes = np.unique(cluster[nearest_first], return_index=True, return_counts=True)
-    stands_for = np.zeros(len(rows), np.int64)
-    stands_for[nearest_first[first]] = sizes
-    return rows[np.argsort(-stands_for, kind="stable")[:count]]
+    centres = centres_of(points, count, rng)
+    cluster = nearest(points, centres)
+    nearest_first = np.argsort(np.linalg.norm(points - centres[cluster], axis=1), kind="stable")
+    return rows[_one_a_cluster(cluster, nearest_first, count)]
+
+
+def _one_a_cluster(cluster: np.ndarray, best_first: np.ndarray, count: int) -> np.ndarray:
+    """The best row of each, the largest cluster first. The next best fill in for empty ones."""
+    _, first, sizes = np.unique(cluster[best_first], return_index=True, return_counts=True)
+    stands_for = np.zeros(len(cluster), np.int64)
+    stands_for[first] = sizes
+    return best_first[np.argsort(-stands_for, kind="stable")[:count]]
 
 
 def _distance_to_mean(embeddings: np.ndarray) -> np.ndarray:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ids.continual.buffer import Buffer, Memory
+from ids.continual.condensed import Clusters
 from ids.continual.config import ReplayConfig
 from ids.continual.fast import FastFNGNN, Weights
 from ids.continual.graph import graph_of
@@ -44,11 +45,11 @@ class ReplayScorer(Scorer):
 
     @classmethod
     def restore(cls, stored: Stored, config: ReplayConfig) -> "ReplayScorer":
-        buffer = stored.part("buffer")
+        buffer, kind = stored.part("buffer"), Clusters if config.condensed else Memory
         return cls(
             config,
             int(stored.meta["seed"]),
             tuple(stored.meta["tasks"]),
             stored.part("network").arrays,
-            tuple(Memory(**buffer.part(str(i)).arrays) for i in range(len(buffer.meta))),
+            tuple(kind(**buffer.part(str(i)).arrays) for i in range(len(buffer.meta))),
         )

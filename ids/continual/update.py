@@ -31,7 +31,7 @@ def update(old: Trained, table: FlowTable) -> tuple[Trained, dict[str, Any]]:
     config, split = before.config, split_task(table, before.config)
     space = old.space.extended(table, split.train, config.split_seed)
     task, network = Dataset.of(table, split, space, config), FastFNGNN(before.weights)
-    learn(network, task, before.buffer, config, "cpu")
+    learn(network, task, before.buffer, config, "cpu", before.seed)
     buffer = remember(before.buffer, task, network, config, before.seed, "cpu")
     tasks = (*before.tasks, task.name)
     after = replace(before, tasks=tasks, weights=network.weights(), buffer=buffer)
@@ -53,7 +53,7 @@ def update(old: Trained, table: FlowTable) -> tuple[Trained, dict[str, Any]]:
             {"task": name, "measured_on": ON_BUFFER, "flows": len(memory)}
             | {"f1_before": on_buffer(before, memory), "f1_after": on_buffer(after, memory)}
             for name, memory in zip(before.tasks, before.buffer, strict=False)
-            if len(memory)
+            if isinstance(memory, Memory) and len(memory)
         ],
         "buffer_flows": flows_held(buffer, config),
     }

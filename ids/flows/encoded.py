@@ -45,6 +45,12 @@ class Flows:
         index = slice(None) if rows is None else rows
         return cls.of(features, table.hosts.source[index], table.hosts.destination[index])
 
+    @classmethod
+    def joined(cls, parts: Sequence["Flows"]) -> "Flows":
+        """Parts of one flow table, as one graph."""
+        ends = np.hstack([part.hosts[part.pairs[:, part.flow_pair]] for part in parts])
+        return cls.of(np.concatenate([part.features for part in parts]), *ends)
+
     def __len__(self) -> int:
         return len(self.flow_pair)
 

@@ -10,6 +10,7 @@ from ids.models import load_model
 from ids.results import CHOSEN_ON
 from sweeps.analysis.results import Results
 from sweeps.methods import report_of
+from sweeps.methods.replay import intervals
 from sweeps.methods.replay.findings import findings
 from tests.sweeping import PROJECT, run_command, run_without_ray
 
@@ -74,6 +75,27 @@ def test_the_saved_winner_is_a_candidate_with_its_buffer(swept):
 )
 def test_how_small_a_buffer_is_enough_is_decided_on_validation(swept, val_f1, conclusion):
     assert conclusion in concluded(swept, val_f1)
+
+
+@pytest.mark.parametrize(
+    ("scores", "advice"),
+    [
+        ([0.9, 0.88, 0.9], "never retrained, it scores 0.900. Retrain every period"),
+        ([0.9, 0.895, 0.7], "A new model every 2 periods stays within 1 point"),
+        ([0.9, 0.895, 0.91], "these periods needed no retraining"),
+        ([0.9], "scores F1 0.900. It takes three periods or more"),
+    ],
+)
+def test_the_findings_say_how_often_to_retrain(swept, scores, advice, monkeypatch):
+    monkeypatch.setattr(Results, "details", lambda *_: [{"f1_by_interval": scores}])
+    assert advice in concluded(swept, {})
+
+
+def test_the_report_has_the_score_on_the_next_period(swept):
+    (table,) = intervals.table(swept, swept.datasets[0])
+    assert table.frame["a new model"].tolist() == ["every period", "never"]
+    assert table.frame["winner"][0] == pytest.approx(swept.summary["next_f1"][0])
+    assert "How often to retrain" in (swept.folder.path / "report.html").read_text("utf-8")
 
 
 def test_the_figures_show_the_summarys_numbers(swept):

@@ -4,6 +4,7 @@ import pandas as pd
 
 from ids.results import CHOSEN_ON
 from sweeps.analysis.results import Results
+from sweeps.methods.replay import intervals
 
 ENOUGH = 0.01  # the validation F1 that a smaller buffer may cost
 
@@ -25,6 +26,7 @@ def findings(results: Results, dataset: str) -> list[str]:
         ),
         f"The winner {_outcome(winner)}.",
         *_what_is_enough(candidates, finetune, joint, "alpha" in results.varying),
+        *intervals.findings(results, dataset, winner["trial"]),
     ]
 
 

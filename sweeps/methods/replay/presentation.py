@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from sweeps.analysis import searches
 from sweeps.analysis.results import Results
-from sweeps.methods.replay import figures, studies, tables
+from sweeps.methods.replay import figures, intervals, studies, tables
 from sweeps.methods.replay.findings import describe_front, findings
 from sweeps.report.presentation import Presentation, Section
 from sweeps.report.tables import Column
@@ -23,6 +23,13 @@ _MATRICES = Section(
     "What is kept, task by task",
     "Test macro F1 on every task after learning each. Read down a column to see a task forgotten.",
     tables.matrices,
+)
+_INTERVALS = Section(
+    "retraining",
+    "How often to retrain",
+    "If the tasks are periods of one network: each is scored whole by the latest model deployed "
+    "before it. A figure is the mean over all periods but the first.",
+    intervals.table,
 )
 _BUFFER = Presentation(
     "How large a replay buffer keeps the old tasks?",
@@ -43,7 +50,7 @@ _BUFFER = Presentation(
         "chosen on the very flows that they are scored on"
     ),
     tables=tables.published,
-    sections=(_MATRICES,),
+    sections=(_MATRICES, _INTERVALS),
 )
 _ALPHA = replace(
     _BUFFER, question="How should new flows weigh against replayed ones?", figures=figures.of_alpha

@@ -6,8 +6,8 @@ from ids.continual.config import ReplayConfig
 from sweeps.spec.study import Effect, Search, Space, Study
 
 BUFFER_SIZES = (20, 50, 100, 200, 500, 1000)
-SAMPLERS = ("mean-of-feature", "random", "coverage", "influence", "k-means")
-ALPHAS = ("paper", "balanced", "proportional", "per-task", "adaptive", "0.1", "0.9")
+SAMPLERS = ("mean-of-feature", "random", "coverage", "influence", "k-means", "condensed")
+ALPHAS = ("paper", "balanced", "proportional", "represented", "per-task", "adaptive", "0.1", "0.9")
 
 BUFFER = Study(
     "buffer",

@@ -20,6 +20,7 @@ from ids.training import train
     [
         ("paper", 0.2),
         ("proportional", 0.8),
+        ("represented", 0.1),
         ("balanced", 0.5),
         ("per-task", 0.25),
         ("adaptive", 0.9),
@@ -27,7 +28,7 @@ from ids.training import train
     ],
 )
 def test_each_policy_on_800_new_and_200_buffered_flows(policy, expected):
-    epoch = Epoch(800, 200, 3, 0.0, new_loss=torch.tensor(0.9), buffer_loss=torch.tensor(0.1))
+    epoch = Epoch(800, 200, 3, 0.0, torch.tensor(0.9), torch.tensor(0.1), represented_flows=7200)
     assert float(alpha_policy(policy)(epoch)) == pytest.approx(expected)
 
 

@@ -27,8 +27,8 @@ def test_tasks_in_one_format_use_the_columns_they_all_have(periods, two_tasks):
 def test_two_formats_meet_in_the_shared_quantities(real_flows):
     files = ("cicids2017-web-attacks.zip", "unsw-nb15-head.csv")
     tables = [read_flows(real_flows / file) for file in files]
-    data = prepare(tables, ReplayConfig())
-    wider = prepare(tables, ReplayConfig(space="shared+protocol")).space.encoders[0]
+    data = prepare(tables, ReplayConfig(space="shared"))
+    wider = prepare(tables, ReplayConfig()).space.encoders[0]
     assert wider.columns == (*data.space.encoders[0].columns, "protocol")
     assert {"duration_seconds", "source_bytes"} <= set(data.space.encoders[0].columns)
     assert {task.training.flows.features.shape[1] for task in data.training} == {data.space.width}

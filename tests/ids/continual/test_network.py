@@ -11,7 +11,7 @@ from ids.continual.buffer import remember
 from ids.continual.config import EDGE_RULES, ReplayConfig
 from ids.continual.fast import FastFNGNN, initial_weights
 from ids.continual.fn_gnn import FNGNN, cliques, in_pyg_layout
-from ids.continual.graph import FlowGraph
+from ids.continual.graph import FlowGraph, Stars
 from ids.continual.learning import learn
 from ids.continual.nodes import Nodes, disjoint_union
 from tests.recording import Recording
@@ -56,6 +56,26 @@ def test_outputs_and_gradients_equal_pyg_on_the_explicit_graph(edges, flows, hos
     )
 
 
+@given(**shapes)
+def test_stars_give_the_logits_and_gradients_of_the_whole_graph(flows, hosts, seed):
+    nodes, weights = random_case(flows, hosts, seed)
+    whole, network = FlowGraph(nodes, "source", dtype=torch.float64), FastFNGNN(weights)
+    stars = Stars(*whole.inputs.chunk(2, dim=1), whole.degree[whole.group])
+    outputs = [network(graph) for graph in (whole, stars)]
+    gradients = [torch.autograd.grad(own.sin().sum(), [*network.parameters()]) for own in outputs]
+    torch.testing.assert_close(*outputs)
+    torch.testing.assert_close(*gradients)
+
+
+def test_off_the_cpu_groups_are_summed_by_index_add_to_the_same_totals(monkeypatch):
+    graph = FlowGraph(random_case(50, 6, 0)[0], "either", dtype=torch.float64)
+    expected = graph.group_totals(graph.inputs)
+    monkeypatch.setattr(torch.Tensor, "is_cpu", False)
+    with Recording() as recording:
+        torch.testing.assert_close(graph.group_totals(graph.inputs), expected)
+    assert torch.ops.aten.index_add_.default in [call[0] for call in recording.calls]
+
+
 def test_blocks_of_flows_change_nothing(monkeypatch):
     nodes, weights = random_case(50, 6, 0)
 
@@ -70,10 +90,11 @@ def test_blocks_of_flows_change_nothing(monkeypatch):
     torch.testing.assert_close(logits_and_gradients(), whole, rtol=1e-10, atol=1e-10)
 
 
+@pytest.mark.parametrize("sampler", ["mean-of-feature", "condensed"])
 @pytest.mark.parametrize("alpha", ["paper", "adaptive"])
-def test_no_epoch_reads_from_the_device(two_tasks, alpha):
+def test_no_epoch_reads_from_the_device(two_tasks, alpha, sampler):
     first, second = two_tasks.training
-    config = ReplayConfig(width=8, alpha=alpha, edges="either", distillation=1)
+    config = ReplayConfig(width=8, alpha=alpha, sampler=sampler, edges="either", distillation=1)
     network = FastFNGNN(initial_weights(two_tasks.space.width, config.width, 0))
     buffer, waits = remember((), first, network, config, 0, "cpu"), []
     for epochs in (1, 4):

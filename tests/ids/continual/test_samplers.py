@@ -8,12 +8,12 @@ from ids.continual.samplers import SAMPLERS, Candidates, select
 from ids.errors import InputError
 
 
-def choose(sampler, embeddings, count, others=(), influence=None):
+def choose(sampler, embeddings, count, others=(), influence=None, logits=None):
     embeddings = np.array(embeddings, np.float32)
     flows = Candidates(
         embeddings,
         np.array(others, np.float32).reshape(-1, embeddings.shape[1]),
-        np.zeros(len(embeddings)),
+        np.zeros(len(embeddings)) if logits is None else np.array(logits),
         False,
         lambda: np.zeros(len(embeddings)) if influence is None else np.array(influence),
     )
@@ -39,6 +39,11 @@ def test_k_means_takes_the_middle_of_each_cluster_the_largest_first():
 
 def test_influence_takes_the_flows_that_would_be_missed_most():
     assert choose("influence", [(0,)] * 4, 2, influence=[0.1, -5, 0.3, 0]) == [2, 0]
+
+
+def test_influence_takes_one_flow_a_cluster_and_passes_over_those_judged_wrongly():
+    points, influence = [(0,), (1,), (2,), (100,), (101,)], [9, 8, 7, 1, 2]
+    assert choose("influence", points, 2, influence=influence, logits=[1, -1, -1, -1, -1]) == [1, 4]
 
 
 def test_influence_predicts_what_refitting_without_a_flow_does():

@@ -46,7 +46,7 @@ def test_metrics_are_those_of_the_saved_model_on_the_test_flows(periods, quick):
     assert json.loads(json.dumps(result.details, allow_nan=False)) == result.details
 
 
-@pytest.mark.parametrize("sampler", list(SAMPLERS))
+@pytest.mark.parametrize("sampler", [*SAMPLERS, "condensed"])
 def test_test_labels_change_nothing_that_is_learned_or_chosen(two_tasks, quick, sampler):
     def flip(held_out):
         attack = held_out.labels.attack ^ held_out.test
@@ -153,7 +153,7 @@ def test_gpu_and_cpu_agree(two_tasks, quick):
 @pytest.mark.parametrize("order", [1, -1])
 def test_replay_cures_the_forgetting_of_real_traffic(real_flows, order):
     files = ("cicids2017-web-attacks.zip", "unsw-nb15-head.csv")[::order]
-    config = ReplayConfig()
+    config = ReplayConfig(space="shared")  # the protocol alone would keep most of the CIC task
     data = prepare([read_flows(real_flows / file) for file in files], config)
     assert run(data, config, strategy="finetune").metrics["forgetting"] > 30
     assert run(data, config).metrics["forgetting"] < 11
