@@ -6,7 +6,7 @@ from typing import Any
 
 from ids.continual.alpha import alpha_policy
 from ids.continual.samplers import SAMPLERS
-from ids.errors import UnknownPart, unknown
+from ids.errors import UnknownPart
 from ids.settings import Settings, any_value, between, one_of, setting
 
 STRATEGIES = ("replay", "finetune", "joint")
@@ -17,7 +17,7 @@ CONDENSED = "condensed"  # it makes rows, where the registered samplers choose f
 
 def _a_sampler(key: str, name: str) -> None:
     if name not in (names := (*SAMPLERS, CONDENSED)):
-        raise UnknownPart(*unknown(key, name, names).args)
+        raise UnknownPart.of(key, name, names)
 
 
 @dataclass(frozen=True)

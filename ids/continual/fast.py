@@ -62,7 +62,7 @@ class FastFNGNN(nn.Module):
         """[nodes] logits; above zero means attack."""
         return self.single_logit(graph, self.head)
 
-    def single_logit(self, graph: FlowGraph, head: Tensor) -> Tensor:
+    def single_logit(self, graph: Graph, head: Tensor) -> Tensor:
         return _PerFlow.apply(graph, self._per_group(graph), self.sage_x, head) + self.head_bias
 
     @torch.no_grad()

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import xxhash
 
-from ids.continual.buffer import fair_shares
+from ids.continual.shares import fair_shares
 from ids.dataset import Dataset, Training
 from ids.flows.encoded import Flows
 from ids.method import Context, Method
