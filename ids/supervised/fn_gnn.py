@@ -10,7 +10,7 @@ from torch.nn.functional import pad
 
 from ids.adam import FusedAdam
 from ids.continual.fast import FastFNGNN, initial_weights
-from ids.continual.graph import FlowGraph, graph_of
+from ids.continual.graph import FlowGraph, Graph, graph_of
 from ids.continual.nodes import Nodes
 from ids.contrastive.draws import Noise
 from ids.contrastive.graph import HostGraph, on_device
@@ -38,12 +38,12 @@ class FlowClassifier(FastFNGNN):
         head = {"head": np.column_stack(heads), "head_bias": np.zeros(len(heads), np.float32)}
         return cls(initial_weights(features, width, seed) | head, device)
 
-    def hidden(self, graph: FlowGraph) -> Tensor:
+    def hidden(self, graph: Graph) -> Tensor:
         """h, [flows, width]"""
         of_group = self._per_group(graph).index_select(0, graph.group)
         return of_group.addmm_(graph.inputs, self.sage_x).relu_()
 
-    def forward(self, graph: FlowGraph) -> Tensor:
+    def forward(self, graph: Graph) -> Tensor:
         """[flows, classes]"""
         if self.head.shape[1] == 1:  # the replay method's own pass, which allocates far less
             return pad(self.single_logit(graph, self.head[:, 0])[:, None], (1, 0))
