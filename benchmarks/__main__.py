@@ -17,6 +17,7 @@ BENCHMARKS = [
     ["scoring"],
     ["contrastive", "--shape=unsw"],
     ["contrastive", "--shape=cic"],
+    ["rivals"],
     ["buffer"],
     *[["buffer", *REAL_TASKS]] * all(path.exists() for path in REAL_TASKS),
     ["commands", "--job"],
