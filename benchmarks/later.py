@@ -8,9 +8,7 @@ the last row is the mean over the networks. Notices are the share of files that 
 notice: of the later files, and of random ones of the earlier flows that were held out.
 """
 
-import argparse
 import logging
-from collections import defaultdict
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -18,10 +16,10 @@ import numpy as np
 import pandas as pd
 
 import sweeps
+from benchmarks.networks import networks, parser_of_networks
 from ids.evaluation.metrics import Scores
 from ids.flows.split import split_flows
 from ids.flows.table import FlowTable
-from sweeps.spec.options import parse_assignments
 
 HELD_OUT_SIZES = (10, 100, 1000, 10_000)
 FILES_A_SIZE = 10
@@ -61,43 +59,17 @@ def on_network(study: str, earlier: Path, later: list[Path], out: Path, settings
     }
 
 
-def by_network(assignments: list[str]) -> dict[str, list[str]]:
-    found = defaultdict(list)
-    for network, _, value in (assignment.partition("=") for assignment in assignments):
-        found[network].append(value)
-    return found
-
-
 def main() -> None:
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
-    )
-    parser.add_argument("folder", type=Path)
+    parser = parser_of_networks(__doc__)
     parser.add_argument("--study", default="search")
     parser.add_argument("--out", type=Path, help="keeps the sweeps, so that they resume")
-    repeatable = {"action": "append", "default": []}
-    parser.add_argument("--set", metavar="KEY=VALUE", **repeatable)
-    parser.add_argument("--earlier", metavar="NETWORK=FILE", **repeatable)
-    parser.add_argument("--later", metavar="NETWORK=FILE", **repeatable)
-    parser.add_argument(
-        "--read", metavar="NETWORK=KEY=VALUE", help="a reading option", **repeatable
-    )
     arguments = parser.parse_args()
     logging.getLogger("ids").setLevel(logging.ERROR)
-    earlier, later, reading = map(by_network, (arguments.earlier, arguments.later, arguments.read))
-    for folder in filter(Path.is_dir, arguments.folder.iterdir()):
-        earlier[folder.name] += map(str, folder.glob("earlier*"))
-        later[folder.name] += map(str, sorted(folder.glob("later*")))
     rows = {}
     with TemporaryDirectory() as scratch:
-        for name in sorted(earlier.keys() | later.keys()):
-            if len(earlier[name]) != 1 or not later[name]:
-                print(f"{name} is left out: it needs one earlier file, and at least one later")
-                continue
-            settings = parse_assignments(arguments.set + reading[name])
-            files = Path(earlier[name][0]), [Path(path) for path in later[name]]
+        for name, earlier, later, settings in networks(arguments):
             out = (arguments.out or Path(scratch)).absolute() / name
-            rows[name] = on_network(arguments.study, *files, out, settings)
+            rows[name] = on_network(arguments.study, earlier, later, out, settings)
     table = pd.DataFrame(rows).T
     table.loc[f"mean of {len(rows)}"] = table.mean()
     print(f"\n{table.round(3).to_string()}")

@@ -18,6 +18,8 @@ from ids.flows.split import Split, split_flows, split_kind
 from ids.flows.table import FlowTable, Labels
 from ids.seeding import derive_seed
 from ids.settings import Settings
+from ids.updating.kept import CHECK_FLOWS
+from ids.updating.samples import Sample
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,6 +62,11 @@ class Dataset:
         for mask in groups.masks(whole.flows.features, whole.labels) if groups else ():
             kept = np.flatnonzero(~mask)
             yield Training(whole.flows.apart([kept]), whole.labels.take(kept), whole.space)
+
+    def check_flows(self) -> Sample:
+        """Validation flows, by which a saved model can tell what an update costs it here."""
+        own = self.held_out
+        return Sample.of(self.name, own.flows, own.labels, own.validation, CHECK_FLOWS)
 
     def known_traffic(self, score: Callable[[Flows], Scores], threshold: float) -> KnownTraffic:
         flows, held_out = self.training.flows, self.held_out

@@ -9,6 +9,7 @@ from statistics import fmean
 from typing import Any, ClassVar
 
 from ids import dataset
+from ids.dataset import Dataset
 from ids.errors import InputError
 from ids.evaluation.classes import by_class
 from ids.evaluation.expectation import expectation, mean_f1, measured
@@ -22,6 +23,8 @@ from ids.scorer import Scorer, Trained
 from ids.settings import Settings
 from ids.shared_cache import SharedCache
 from ids.storage import Stored
+from ids.updating.harm import Comparison
+from ids.updating.kept import Kept
 
 
 @dataclass(frozen=True)
@@ -85,7 +88,8 @@ class Method(ABC):
         def with_model() -> Result:
             usual = Usual.of(data.training.flows.features, data.training.labels.benign)
             known = (data.known_traffic(chosen.scores, threshold),)
-            model = Trained(config, data.space, chosen, threshold, usual, known).stored()
+            kept = self.kept(data, variant)
+            model = Trained(config, data.space, chosen, threshold, usual, known, kept).stored()
             interval = {"f1_interval": held_out.f1_interval(scores, threshold)}
             return replace(result, details=details | interval, model=model)
 
@@ -112,9 +116,32 @@ class Method(ABC):
         """For `sweeps fit`: the same configuration, trained afresh without labels."""
         raise InputError(f"a model of {old.config.method} cannot be fitted without labels")
 
-    def update(self, old: Trained, table: FlowTable) -> tuple[Trained, dict[str, Any]]:
-        """For `sweeps update`: the model after one more task, and a report of what it kept."""
-        raise InputError(f"a model of {old.config.method} cannot learn a further task")
+    def kept(self, data: Any, variant: int) -> Kept:
+        """What its saved model keeps for `sweeps update`."""
+        return Kept()
+
+    def for_update(self, config: Any) -> "Updatable":
+        """This method, or else an InputError that says what to do instead."""
+        raise InputError(f"a model of {config.method} cannot learn a further task")
+
+
+class Updatable(Method):
+    """A method whose saved models can learn from more labels. `ids.update` does the rest."""
+
+    def for_update(self, config: Any) -> "Updatable":
+        return self
+
+    @abstractmethod
+    def update(self, old: Trained, task: Dataset, seed: int) -> Trained:
+        """The model after `task`. `old` has that task's feature space and check flows already."""
+
+    def on_unchecked_tasks(self, old: Trained, new: Trained) -> list[Comparison]:
+        """The best that can be said of earlier tasks of which `old` has no check flows."""
+        return []
+
+    def summary(self, model: Trained) -> dict[str, Any]:
+        """JSON for the update's report."""
+        return {}
 
 
 # The built-in ones are named by their paths, so that each imports only what it needs.

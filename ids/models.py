@@ -23,6 +23,8 @@ from ids.scorer import Trained
 from ids.serving import frame_sent
 from ids.settings import between, unchecked
 from ids.storage import DESCRIPTION_FILE, Stored, between_saves, local_folder, reporting_damage
+from ids.update import update
+from ids.updating.harm import MAX_LOSS
 
 ALERT_RATE = 0.01
 
@@ -126,20 +128,24 @@ class Model:
         }
         return Model(trained, origin_after(self.origin, table, fit=fitted))
 
-    def update(self, data: Data | FlowTable) -> "Model":
-        """After learning `data` beside the buffer. `origin["update"]` says what was kept."""
+    def update(self, data: Data | FlowTable, max_loss: float = MAX_LOSS) -> "Model":
+        """The model after learning the labels of `data`. `origin["update"]` says what was kept.
+
+        Raises `WorseModel` if it clearly loses more than `max_loss` points of F1 on any task.
+        """
+        between(0, 100)("the greatest loss", max_loss)
         self._require_parts(asdict(self.trained.config))
         table = self.read(data)
         try:
-            trained, report = method_of(self.trained.config).update(self.trained, table)
+            trained, report = update(self.trained, table, self.origin.get("seed", 0), max_loss)
         except Diverged as error:
             raise InputError(f"training diverged: {error}") from error
         simulated = table.simulated or self.origin.get("simulated", False)
-        dataset = " then ".join(report["tasks"])
-        origin = origin_after(
-            self.origin, table, dataset=dataset, simulated=simulated, update=report
-        )
-        return Model(trained, origin)
+        step = {"simulated": simulated, "update": report}
+        if not report["trained"]:  # so what it was trained on, and scored there, still stands
+            return Model(trained, self.origin | step)
+        dataset = " then ".join(filter(None, [self.origin.get("dataset"), table.name]))
+        return Model(trained, origin_after(self.origin, table, dataset=dataset, **step))
 
     def _require_parts(self, keys: Iterable[str]) -> None:
         config = self.trained.config

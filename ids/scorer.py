@@ -1,7 +1,7 @@
 """The seam for a model: what a method's `fit` returns."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
@@ -17,6 +17,8 @@ from ids.flows.table import FlowTable
 from ids.results import Curve
 from ids.settings import Settings
 from ids.storage import Stored
+from ids.updating.corrections import Corrections
+from ids.updating.kept import Kept
 
 
 class Scorer(ABC):
@@ -90,6 +92,8 @@ class Trained:
     threshold: float  # flows that score higher are flagged
     usual: Usual | None = None
     known: tuple[KnownTraffic, ...] = ()  # of its dataset, or of each of its tasks
+    kept: Kept = field(default_factory=Kept)
+    corrections: Corrections = field(default_factory=Corrections)
 
     def encode(self, table: FlowTable) -> Flows:
         if not len(table):
@@ -100,8 +104,13 @@ class Trained:
 
     def score(self, table: FlowTable) -> tuple[np.ndarray, np.ndarray]:
         """(score, attack) for every flow, in order. The table's flows form the graph."""
-        scores = self.scorer.scores(self.encode(table)).by_flow()
+        scores = self.corrected_scores(self.encode(table), table)
         return scores, scores > self.threshold
+
+    def corrected_scores(self, flows: Flows, table: FlowTable | None = None) -> np.ndarray:
+        """`table` has the addresses and times of `flows`, if they are known."""
+        scores = self.scorer.scores(flows).by_flow()
+        return self.corrections.applied(scores, self.threshold, flows.features, table)
 
     def classes(self, table: FlowTable, flagged: np.ndarray) -> pd.Categorical | None:
         """`benign`, or the class of each flagged flow, if the model names classes."""
@@ -128,6 +137,8 @@ class Trained:
             scorer=self.scorer.stored(),
             usual=Stored(arrays=vars(self.usual) if self.usual else {}),
             known=Stored().including(**known),
+            kept=self.kept.stored(),
+            corrections=Stored(arrays=vars(self.corrections) if len(self.corrections) else {}),
         )
 
     @classmethod
@@ -140,4 +151,8 @@ class Trained:
             stored.meta["threshold"],
             Usual(**usual) if usual else None,
             tuple(KnownTraffic(**known.part(place).arrays) for place in known.meta),
+            Kept.restore(stored.part("kept")) if "kept" in stored.meta else Kept(),
+            Corrections(
+                **stored.part("corrections").arrays if "corrections" in stored.meta else {}
+            ),
         )

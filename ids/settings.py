@@ -12,6 +12,7 @@ Check = Callable[[str, Any], object]
 # `trial`: only the trainer reads it. `data`: it also changes the prepared data.
 # `sweep`: it decides which flows are tested on, so one sweep cannot have two values of it.
 Scope = Literal["trial", "data", "sweep"]
+TRAIN_SHARE = 0.7
 LEFT_OUT = 2  # groups of attack classes, where supervised methods are judged
 
 
@@ -135,6 +136,10 @@ class Settings(Checked):
     def uses_graph(self) -> bool:
         """Whether a flow's score may depend on the other flows of its hosts."""
         return True
+
+    @property
+    def train_share(self) -> float:
+        return TRAIN_SHARE
 
     @property
     def as_published(self) -> bool:

@@ -80,6 +80,10 @@ class ReplayConfig(Settings):
         return "candidate" if self.strategy == "replay" else "control"
 
     @property
+    def train_share(self) -> float:
+        return 0.8 if self.protocol == "paper" else super().train_share
+
+    @property
     def capacity(self) -> int:
         return self.buffer if self.strategy == "replay" else 0
 

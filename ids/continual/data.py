@@ -46,13 +46,8 @@ def prepare(tables: Sequence[FlowTable], config: ReplayConfig, repeat: int = 0) 
 
 
 def split_task(table: FlowTable, config: ReplayConfig, repeat: int = 0) -> Split:
-    known = table.require_labels().known
-    split = split_flows(table, config, 0.8 if config.protocol == "paper" else 0.7, repeat)
-    parts = (split.train, split.held_out[split.validation], split.held_out[split.test])
-    if not all(known[rows].any() for rows in parts):
-        raise InputError(
-            f"{table.name} has {known.sum():,} labelled flows: too few to train, validate and test"
-        )
+    split = split_flows(table, config, config.train_share, repeat)
+    split.require_labelled(table)
     return split
 
 

@@ -13,16 +13,19 @@ from ids.continual.evaluation import evaluate_stages, threshold_within
 from ids.continual.fast import FastFNGNN, Weights, initial_weights
 from ids.continual.learning import History, learn
 from ids.continual.scorer import ReplayScorer
-from ids.continual.update import update
+from ids.continual.update import after_task, on_buffer, replay_scorer
 from ids.dataset import Dataset
 from ids.errors import InputError
 from ids.evaluation.usual import Usual
 from ids.flows.table import FlowTable
-from ids.method import Context, Method
+from ids.method import Context, Updatable
 from ids.results import Curve, Result, thinned
 from ids.scorer import Scorer, Trained
 from ids.shared_cache import made_once
 from ids.storage import Stored
+from ids.updating.harm import Comparison
+from ids.updating.kept import CHECK_FLOWS, Kept
+from ids.updating.samples import within
 
 
 @dataclass(frozen=True)
@@ -39,7 +42,7 @@ class _Learned(ReplayScorer):
         }
 
 
-class Replay(Method):
+class Replay(Updatable):
     settings = ReplayConfig
 
     def prepare(self, tables: Sequence[FlowTable], config: ReplayConfig, repeat: int) -> Tasks:
@@ -88,7 +91,7 @@ class Replay(Method):
             usual = Usual.of(last.flows.features, last.labels.benign)
             known = tuple(task.known_traffic(scorer.scores, threshold) for task in data.training)
             saved = replace(scorer, buffer=after)
-            model = Trained(config, data.space, saved, threshold, usual, known)
+            model = Trained(config, data.space, saved, threshold, usual, known, self.kept(data, 0))
             return replace(result, model=model.stored())
 
         return replace(result, with_model=with_model)
@@ -109,8 +112,18 @@ class Replay(Method):
     def refit(self, old: Trained, table: FlowTable, alert_rate: float, seed: int) -> Trained:
         raise InputError("a replay model learns from labels: use `update`, not `fit`")
 
-    def update(self, old: Trained, table: FlowTable) -> tuple[Trained, dict[str, Any]]:
-        return update(old, table)
+    def kept(self, data: Tasks, variant: int) -> Kept:
+        return Kept(within(CHECK_FLOWS, [task.check_flows() for task in data.training]))
+
+    def update(self, old: Trained, task: Dataset, seed: int) -> Trained:
+        return replace(old, scorer=after_task(replay_scorer(old), task))
+
+    def on_unchecked_tasks(self, old: Trained, new: Trained) -> list[Comparison]:
+        return on_buffer(old, new)
+
+    def summary(self, model: Trained) -> dict[str, Any]:
+        own = replay_scorer(model)
+        return {"tasks": list(own.tasks), "buffer_flows": flows_held(own.buffer, own.config)}
 
 
 def _first_task(

@@ -26,7 +26,7 @@ from ids.evaluation.usual import Usual
 from ids.flows.encoded import Flows
 from ids.flows.space import FeatureSpace
 from ids.flows.table import FlowTable
-from ids.method import Context, Method
+from ids.method import Context, Method, Updatable
 from ids.results import Result
 from ids.scorer import Scorer, Trained
 from ids.seeding import derive_seed
@@ -121,7 +121,7 @@ class AnomalE(Method):
         known = (KnownTraffic.of(periods, in_order, benign, scorer.scores, threshold),)
         return Trained(config, space, scorer, threshold, Usual.of(train.features, normal), known)
 
-    def update(self, old: Trained, table: FlowTable) -> tuple[Trained, dict[str, Any]]:
+    def for_update(self, config: ContrastiveConfig) -> Updatable:
         raise InputError("a contrastive model has no replay buffer: use `fit`, not `update`")
 
     def _pretrained(

@@ -51,6 +51,13 @@ class Flows:
         ends = np.hstack([part.hosts[part.pairs[:, part.flow_pair]] for part in parts])
         return cls.of(np.concatenate([part.features for part in parts]), *ends)
 
+    @classmethod
+    def side_by_side(cls, parts: Sequence["Flows"]) -> "Flows":
+        """Graphs that share no host."""
+        firsts = np.cumsum([0, *(len(part.hosts) for part in parts[:-1])])
+        ends = [part.pairs[:, part.flow_pair] + n for part, n in zip(parts, firsts, strict=True)]
+        return cls.of(np.concatenate([part.features for part in parts]), *np.hstack(ends))
+
     def __len__(self) -> int:
         return len(self.flow_pair)
 

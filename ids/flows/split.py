@@ -8,7 +8,7 @@ import numpy as np
 from ids.errors import InputError
 from ids.flows.table import FlowTable, Labels
 from ids.seeding import derive_seed
-from ids.settings import Settings
+from ids.settings import TRAIN_SHARE, Settings
 
 _MOST_SOONER = 0.2  # of the flows
 
@@ -21,6 +21,15 @@ class Split:
     test: np.ndarray  # mask over `held_out`: what is reported
     made_by: str  # `random`, `host`, `time` or `time within classes`
 
+    def require_labelled(self, table: FlowTable) -> None:
+        known = table.require_labels().known
+        parts = (self.train, self.held_out[self.validation], self.held_out[self.test])
+        if not all(known[rows].any() for rows in parts):
+            raise InputError(
+                f"{table.name} has {known.sum():,} labelled flows: "
+                "too few to train, validate and test"
+            )
+
 
 def split_kind(table: FlowTable, settings: Settings) -> str:
     if settings.split != "auto":
@@ -30,7 +39,11 @@ def split_kind(table: FlowTable, settings: Settings) -> str:
 
 
 def split_flows(
-    table: FlowTable, settings: Settings, train_share: float = 0.7, repeat: int = 0
+    table: FlowTable,
+    settings: Settings,
+    train_share: float = TRAIN_SHARE,
+    repeat: int = 0,
+    within_classes: bool = False,
 ) -> Split:
     """A third of the held-out flows validate; under the paper's protocol all do both jobs.
 
@@ -49,7 +62,9 @@ def split_flows(
     sooner = np.linspace(0, _MOST_SOONER, splits)[::-1] if kind == "time" else np.zeros(splits)
     periods = [(train_share - s, test_start - s) for s in sooner] + list(pairwise(test_cuts))
     made_by = kind
-    if kind == "time" and _lacks_a_label(table.require_labels(), position, periods):
+    if kind == "time" and (
+        within_classes or _lacks_a_label(table.require_labels(), position, periods)
+    ):
         position, made_by = _by_time_within_classes(table), "time within classes"
     if kind != "time" and repeat:
         turned = (position + test_start * repeat / splits) % test_start

@@ -16,12 +16,13 @@ from ids.contrastive.scorer import ContrastiveScorer
 from ids.dataset import Dataset, Training
 from ids.evaluation.metrics import Scores
 from ids.flows.encoded import Flows
-from ids.method import Context, Method
+from ids.method import Context
 from ids.scorer import Scorer
 from ids.seeding import derive_seed
 from ids.settings import unchecked
 from ids.storage import Stored
 from ids.supervised.config import CombinedConfig
+from ids.supervised.method import Supervised
 from ids.supervised.trees import MAJORITIES, TreesScorer, forest_bytes
 
 NOVEL = "novel"
@@ -76,7 +77,7 @@ class CombinedScorer(Scorer):
         return scale.including(trees=self.trees.stored(), novelty=self.novelty.stored())
 
 
-class Combined(Method):
+class Combined(Supervised):
     settings = CombinedConfig
 
     def fit(

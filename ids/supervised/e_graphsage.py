@@ -21,11 +21,12 @@ from ids.contrastive.graph import View, on_device, view_of
 from ids.contrastive.views import streams_of
 from ids.dataset import Dataset, Training
 from ids.flows.encoded import Flows
-from ids.method import Context, Method
+from ids.method import Context
 from ids.results import finite_losses
 from ids.scorer import Scorer
 from ids.storage import Stored
 from ids.supervised.config import EGraphSAGEConfig
+from ids.supervised.method import Supervised
 from ids.supervised.network import NetworkScorer, cross_entropy
 from ids.supervised.targets import UNKNOWN, Targets
 from ids.weights import seeded, with_weights
@@ -86,7 +87,7 @@ class EGraphSAGEScorer(NetworkScorer):
         return torch.cat(list(forward(self.network, view)[-1].h))
 
 
-class SupervisedEGraphSAGE(Method):
+class SupervisedEGraphSAGE(Supervised):
     settings = EGraphSAGEConfig
 
     def fit(

@@ -17,12 +17,13 @@ from ids.contrastive.graph import HostGraph, on_device
 from ids.contrastive.views import ViewStreams
 from ids.dataset import Dataset, Training
 from ids.flows.encoded import Flows
-from ids.method import Context, Method
+from ids.method import Context
 from ids.results import finite_losses
 from ids.scorer import Scorer
 from ids.seeding import derive_seed
 from ids.storage import Stored
 from ids.supervised.config import FNGNNConfig
+from ids.supervised.method import Supervised
 from ids.supervised.network import NetworkScorer, cross_entropy
 from ids.supervised.targets import UNKNOWN, Targets
 
@@ -62,7 +63,7 @@ class FNGNNScorer(NetworkScorer):
         return graph_of(flows, self.config.edges, self.network.head.device)
 
 
-class SupervisedFNGNN(Method):
+class SupervisedFNGNN(Supervised):
     settings = FNGNNConfig
 
     def fit(self, training: Training, config: FNGNNConfig, seed: int, context: Context) -> Scorer:

@@ -9,13 +9,14 @@ import xxhash
 from ids.continual.shares import fair_shares
 from ids.dataset import Dataset, Training
 from ids.flows.encoded import Flows
-from ids.method import Context, Method
+from ids.method import Context
 from ids.scorer import Scorer
 from ids.seeding import derive_seed
 from ids.shared_cache import SharedCache, made_once
 from ids.storage import Stored
 from ids.supervised.config import TreesConfig
 from ids.supervised.forest import Forest
+from ids.supervised.method import Supervised
 from ids.supervised.targets import Targets, likeliest_attack
 
 # A free threshold can sink to a single tree's vote, which holds only on the validation flows.
@@ -67,7 +68,7 @@ class TreesScorer(Scorer):
         return cls(Forest(**stored.arrays), tuple(stored.meta["classes"]))
 
 
-class Trees(Method):
+class Trees(Supervised):
     settings = TreesConfig
 
     def fit(self, training: Training, config: TreesConfig, seed: int, context: Context) -> Scorer:

@@ -65,9 +65,17 @@ def fit(
 
 
 def update(
-    model: ModelFolder, data: Data, out: NewModel, settings: Set = None, plugins: Plugins = None
+    model: ModelFolder,
+    data: Data,
+    out: NewModel,
+    max_loss: Annotated[
+        float,
+        typer.Option(metavar="POINTS", help="Of F1 on any task, beyond which nothing is saved."),
+    ] = 5.0,
+    settings: Set = None,
+    plugins: Plugins = None,
 ) -> None:
-    """Teach a replay model a new task, beside its buffer."""
+    """Teach a supervised or replay model new labels, from a few corrections to a whole day."""
     from sweeps.scoring import retraining
 
-    retraining.update(model, data, out, settings or [], plugins or [])
+    retraining.update(model, data, out, max_loss, settings or [], plugins or [])

@@ -1,7 +1,8 @@
 """`sweeps fit` and `update`: what they write, and what they say."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
@@ -9,6 +10,7 @@ from ids.errors import InputError
 from ids.flows.table import FlowTable
 from ids.models import Model
 from ids.storage import local_folder, refuse_non_model
+from ids.updating.harm import WorseModel
 from ids.urls import clean_url
 from sweeps.console import reading_progress
 from sweeps.data.reading import reading_settings
@@ -49,19 +51,50 @@ def fit(
 
 
 def update(
-    folder: str, data: str, out: str, settings: Sequence[str], modules: Sequence[Path]
+    folder: str,
+    data: str,
+    out: str,
+    max_loss: float,
+    settings: Sequence[str],
+    modules: Sequence[Path],
 ) -> None:
     new = _new_folder(out, folder, data)
     model, table = _open(folder, data, settings, modules)
-    updated = model.update(table)
+    try:
+        updated = model.update(table, max_loss)
+    except WorseModel as worse:
+        _print_scores(table, worse.report)
+        raise InputError(
+            f"{worse}, so nothing was saved. Check the labels; if they are right, sweep again on "
+            "the old and the new flows, or accept the loss with --max-loss POINTS"
+        ) from worse
     updated.save(new)
-    found = updated.origin["update"]
+    _print_scores(table, updated.origin["update"])
+    print_lines(*_what_was_learned(updated.origin["update"]), f"Model: {new}")
+
+
+def _print_scores(table: FlowTable, found: dict[str, Any]) -> None:
     tasks = pd.DataFrame([*found["old"], found["new"]])
     print_table(f"Macro F1 before and after learning {title(table)}", tasks)
     print_lines("")
+
+
+def _what_was_learned(found: dict[str, Any]) -> Iterator[str]:
     if not found["old"]:
-        print_lines("The buffer was empty, so nothing shows what is kept of the old tasks.")
-    print_lines(f"The buffer now holds {found['buffer_flows']:,} flows.", f"Model: {new}")
+        yield "The model has no flows of its old tasks, so nothing shows what is kept of them."
+    if found["undone"]:
+        yield f"Training on these labels {found['undone']}, so it was undone."
+    if found["corrections"]:
+        yield (
+            f"Corrections added: {found['corrections']:,}. Each sets the verdict of flows like it "
+            "between the same two hosts."
+        )
+    if found["exact_corrections"]:
+        yield (
+            f"Those that cannot safely reach beyond their own flow: {found['exact_corrections']:,}."
+        )
+    if found["trained"] and "buffer_flows" in found:
+        yield f"The buffer now holds {found['buffer_flows']:,} rows."
 
 
 def _alerts_given_up(old: Model, table: FlowTable, flagged: float) -> list[str]:

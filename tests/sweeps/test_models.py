@@ -18,7 +18,7 @@ from ids.flows.simulate import Traffic
 from ids.flows.split import split_flows
 from ids.results import CHOSEN_ON
 from sweeps.cli import app
-from tests.sweeping import environment, run_without_ray
+from tests.sweeping import environment, run_command, run_without_ray
 
 LABELS = ["Label", "Attack"]
 PLUGIN = """
@@ -167,6 +167,21 @@ def test_update_learns_a_task_and_says_what_is_kept(replay_model, tmp_path):
     assert all(f"{task['f1_after']:.3f}" in said for task in found["old"])
     assert len(updated.trained.scorer.tasks) == 3
     assert "2,000 flows" in command("score", tmp_path / "updated", new, "--out", tmp_path / "s.csv")
+
+
+def test_update_says_what_became_of_a_few_corrections(replay_model, tmp_path):
+    Traffic(2000, 200, 600, 0.15, period=3).frame()[:5].to_csv(tmp_path / "five.csv", index=False)
+    said = command("update", replay_model, tmp_path / "five.csv", "--out", tmp_path / "updated")
+    assert "Corrections added: 5." in said
+    assert len(sweeps.load_model(tmp_path / "updated").trained.corrections) == 5
+
+
+def test_update_fails_and_saves_nothing_if_the_model_gets_clearly_worse(replay_model, tmp_path):
+    flows = Traffic(2000, 200, 600, 0.15, period=1).frame()
+    flows.assign(Label=1, Attack="Scan").to_csv(tmp_path / "wrong.csv", index=False)
+    done = run_command(tmp_path, "update", replay_model, "wrong.csv", "--out", "updated")
+    assert done.returncode == 2 and not (tmp_path / "updated").exists()
+    assert "f1 before" in done.stdout and "nothing was saved" in done.stderr
 
 
 def test_each_method_names_the_command_that_retrains_it(best, replay_model, flows_file):

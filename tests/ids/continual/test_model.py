@@ -4,13 +4,13 @@ import numpy as np
 import pytest
 
 from ids.continual.data import prepare
-from ids.continual.update import update
 from ids.errors import InputError
 from ids.flows.read import read_flows
 from ids.flows.simulate import Traffic
 from ids.models import Model
 from ids.storage import Stored
 from ids.training import train
+from ids.update import update
 
 
 def trained(tables, config):
@@ -24,7 +24,12 @@ def model(periods, quick):
 
 @pytest.mark.parametrize(
     "settings",
-    [{}, {"sampler": "random", "context": "neighbours"}, {"space": "ranked", "context": "none"}],
+    [
+        {},
+        {"sampler": "condensed"},
+        {"sampler": "random", "context": "neighbours"},
+        {"space": "ranked", "context": "none"},
+    ],
 )
 def test_updating_a_saved_model_equals_a_sweep_with_one_more_task(
     periods, quick, settings, tmp_path
@@ -33,7 +38,7 @@ def test_updating_a_saved_model_equals_a_sweep_with_one_more_task(
     renamed = {f"new {name}": column for name, column in periods[2].features.items()}
     third = replace(periods[2], features=renamed) if config.space == "ranked" else periods[2]
     trained(periods[:2], config).model.write(tmp_path)
-    updated, report = update(Model.of(Stored.read(tmp_path)).trained, third)
+    updated, report = update(Model.of(Stored.read(tmp_path)).trained, third, max_loss=100)
 
     expected = trained([*periods[:2], third], config)
     for part in ("space", "scorer", "usual"):
@@ -41,9 +46,9 @@ def test_updating_a_saved_model_equals_a_sweep_with_one_more_task(
             updated.stored().part(part).arrays, expected.model.part(part).arrays
         )
     before, after = (row[2] for row in expected.details["f1_matrix"][1:])
-    assert (report["new"]["f1_before"], report["new"]["f1_after"]) == (before, after)
+    assert (report["new"]["f1_before"], report["new"]["f1_after"]) == pytest.approx((before, after))
     assert [old["task"] for old in report["old"]] == list(updated.scorer.tasks[:2])
-    assert all("were trained on" in old["measured_on"] for old in report["old"])
+    assert all("were not trained on" in old["measured_on"] for old in report["old"])
 
 
 def test_unlabelled_flows_of_unseen_hosts_are_scored_in_input_order(model):
