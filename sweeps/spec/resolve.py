@@ -61,8 +61,11 @@ class Resolved:
         """What the study makes the baseline and the controls of `config` from."""
         if config.method == self.study.method or self.study.baseline is None:
             return config
+        # What holds for the other method alone, such as its own default, is not passed on.
+        alone = of_method(self.axes, config.method)
+        shared = {key: value for key, value in vars(config).items() if key not in alone}
         start = starting_point(self.study, self.spec)
-        return self.config(start | vars(config) | {"method": self.study.method})
+        return self.config(start | shared | {"method": self.study.method})
 
 
 def starting_point(study: Study, spec: Spec) -> dict[str, Any]:

@@ -7,6 +7,7 @@ from scipy import stats
 from sklearn.metrics import f1_score
 
 import sweeps
+from ids.contrastive.config import ContrastiveConfig
 from sweeps.methods import report_of
 from sweeps.report.comparison import comparisons
 from sweeps.scoring.score import score
@@ -38,6 +39,13 @@ def test_each_method_keeps_its_own_defaults_unless_a_setting_is_given():
         ("e-graphsage", 7),
         ("e-graphsage", 8),
     }
+
+
+def test_another_methods_defaults_do_not_reach_the_baseline():
+    given = {"method": ["combined", "graphids", "e-graphsage"], "width": [8, 16]}
+    resolved = resolve(Spec.of({"study": "augmentations", "data": "f.csv", "set": given}))
+    baselines = {resolved.baseline(config) for config in resolved.configs()}
+    assert baselines == {ContrastiveConfig(width=8), ContrastiveConfig(width=16)}
 
 
 def test_a_setting_beside_a_spec_file_holds_for_all_methods(tmp_path):
