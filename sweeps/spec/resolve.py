@@ -86,6 +86,7 @@ def resolve(spec: Spec) -> Resolved:
     for plugin in loaded:
         plugins.load(plugin)
     methods = _methods(study, spec)
+    spec = _without_absent_methods(study, spec, methods)
     owners = {key: kind for kind in reversed(methods.values()) for key in setting_keys(kind)}
     own_keys = [
         key for key in dict.fromkeys(setting_keys(*methods.values())) if key != study.control_key
@@ -159,15 +160,24 @@ def _methods(study: Study, spec: Spec) -> dict[str, type[Settings]]:
     methods = {study.method: study.settings}
     for name in map(str, spec.set.get("method", study.axes.get("method", ()))):
         methods[name] = methods.get(name) or study.rivals.get(name) or _settings_of(name, study)
-    return {
-        name: kind.with_parts(
-            {
-                k: [*spec.set.get(k, ()), *of_method(spec.set, name).get(k, ())]
-                for k in setting_keys(kind)
-            }
-        )
-        for name, kind in methods.items()
-    }
+    return {name: _with_parts(name, kind, spec) for name, kind in methods.items()}
+
+
+def _with_parts(method: str, kind: type[Settings], spec: Spec) -> type[Settings]:
+    alone = of_method(spec.set, method)
+    given = {key: [*spec.set.get(key, ()), *alone.get(key, ())] for key in setting_keys(kind)}
+    return kind.with_parts(given)
+
+
+def _without_absent_methods(study: Study, spec: Spec, methods: dict[str, type[Settings]]) -> Spec:
+    """A sweep.yaml spells out the settings of all its methods, and may be run with fewer."""
+    kept, declared = dict(spec.set), setting_keys(*methods.values())
+    for name in sorted(study.rivals.keys() - methods.keys()):
+        for key in setting_keys(_with_parts(name, study.rivals[name], spec)):
+            for own in {for_method(name, key), key}.difference(declared):
+                if len(kept.pop(own, ())) > 1:
+                    raise InputError(f"{own} is a setting of {name}, which this sweep does not run")
+    return spec.model_copy(update={"set": kept})
 
 
 def _settings_of(method: str, study: Study) -> type[Settings]:

@@ -48,6 +48,14 @@ def test_another_methods_defaults_do_not_reach_the_baseline():
     assert baselines == {ContrastiveConfig(width=8), ContrastiveConfig(width=16)}
 
 
+def test_a_spelled_out_spec_can_be_run_with_fewer_methods():
+    whole = resolve(Spec.of({"study": "compare", "data": "f.csv", "set": {"encoder": "gatv2"}}))
+    fewer = {"method": ["trees", "graphids"]}
+    assert configs(whole.spec.set | fewer) == configs(fewer)
+    with pytest.raises(sweeps.InputError, match="depth is a setting of anomal-e, which this sweep"):
+        configs(fewer | {"depth": [1, 2]})
+
+
 def test_a_setting_beside_a_spec_file_holds_for_all_methods(tmp_path):
     (file := tmp_path / "spec.yaml").write_text(
         "{study: compare, data: f.csv, set: {epochs: 9, fn-gnn.epochs: 5}}"
