@@ -37,10 +37,7 @@ class GraphIDSScorer(Scorer):
     @torch.no_grad()
     def score(self, flows: Flows) -> Scores:
         means, pairs = self._graph(flows)
-        # A fixed mix of a pair's two means, which differs wherever their embeddings can.
-        mix = torch.arange(2, 2 * means.shape[1] + 2).to(means).sqrt().view(2, -1)
-        key = (mix @ means.T).gather(1, pairs).sum(0).float().cpu().numpy()
-        windows = Windows.of(flows, key, self.window)
+        windows = Windows.of(flows, means.cpu().numpy(), self.window)
         errors = np.empty((len(self.checkpoints), len(windows.pair)), np.float32)
         for rows in windows.batches():
             ends = pairs[:, on_device(windows.pair[rows], pairs.device)]

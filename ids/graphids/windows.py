@@ -26,14 +26,15 @@ class Windows:
     window: np.ndarray  # [rows]
 
     @classmethod
-    def of(cls, flows: Flows, key: np.ndarray, size: int) -> "Windows":
-        """`key` tells the pairs' embeddings apart, and does not depend on the order of flows."""
-        hosts = len(flows.hosts)
-        links = coo_array((np.ones(len(key), bool), tuple(flows.pairs)), (hosts, hosts))
+    def of(cls, flows: Flows, means: np.ndarray, size: int) -> "Windows":
+        """`means` is [hosts, features], in float64. Hosts with equal ones are embedded alike."""
+        hosts, pairs = len(flows.hosts), flows.pairs.shape[1]
+        links = coo_array((np.ones(pairs, bool), tuple(flows.pairs)), (hosts, hosts))
         component = connected_components(links, directed=False)[1][flows.pairs[0]]
-        order = np.lexsort((key, component))
-        new = np.append(True, (np.diff(component[order]) != 0) | (np.diff(key[order]) != 0))
-        of_pair = np.empty(len(key), np.int64)
+        keys = (*_keys(means, flows.pairs), component)
+        order = np.lexsort(keys)
+        new = np.append(True, np.any([np.diff(key[order]) != 0 for key in keys], axis=0))
+        of_pair = np.empty(pairs, np.int64)
         of_pair[order] = np.cumsum(new) - 1
         pair = order[new]
         component = component[pair]
@@ -50,3 +51,12 @@ class Windows:
         for length, rows in pd.Series(by_window).groupby(lengths):
             alike = rows.to_numpy().reshape(-1, length)
             yield from np.array_split(alike, min(-(-alike.size // _ROWS_AT_ONCE), len(alike)))
+
+
+def _keys(means: np.ndarray, pairs: np.ndarray) -> tuple[np.ndarray, ...]:
+    """To sort pairs by, the last first. Rounding keeps the order of flows out of them."""
+    mix = np.sqrt(np.arange(2, 2 * means.shape[1] + 2)).reshape(2, -1)
+    alike = np.take_along_axis(mix @ means.T, pairs, 1).sum(0).astype(np.float32)
+    # Of a million different pairs, thousands share that one number.
+    digest = pd.util.hash_pandas_object(pd.DataFrame(means.astype(np.float32)), index=False)
+    return *digest.to_numpy()[pairs], alike

@@ -16,6 +16,7 @@ from ids.contrastive.objectives import GRACE
 from ids.flows.encoded import Flows
 from ids.graphids.method import GraphIDSScorer
 from ids.graphids.network import GraphIDSNetwork
+from ids.graphids.windows import Windows
 from ids.supervised.e_graphsage import EdgeClassifier, pair_weights
 from ids.supervised.fn_gnn import FlowClassifier
 from ids.supervised.forest import Forest
@@ -106,6 +107,15 @@ def test_graphids_on_counted_pairs_equals_one_window_of_all_flows(flows):
     z = network.embed(view_of(flows, CPU, torch.float64).means, torch.tensor(flows.pairs))
     loss = network.errors(z[None], None, counts[None])[0] @ counts / FLOWS
     assert_close(gradients(loss, network), gradients(plain.mean(), network))
+
+
+def test_graphids_tells_all_the_pairs_of_a_large_network_apart():
+    rng, clients = np.random.default_rng(0), np.arange(1, 100_001)
+    star = Flows.of(np.empty((len(clients), 0)), clients, np.zeros_like(clients))
+    windows = Windows.of(star, rng.normal(size=(len(clients) + 1, FEATURES)), 128)
+    assert (windows.pair[windows.of_pair] == np.arange(len(clients))).all()
+    alike = Windows.of(star, np.ones((len(clients) + 1, FEATURES)), 128)
+    assert alike.counts.tolist() == [len(clients)]
 
 
 def test_another_encoder_embeds_an_edge_from_its_two_hosts(flows):
