@@ -66,6 +66,7 @@ class CombinedScorer(Scorer):
         if (named := self.trees.attack_classes(flows)) is None:
             return None
         named = named.set_categories(list(dict.fromkeys([*named.categories, NOVEL])))
+        named = named.copy()  # its codes are read-only if an attack class has that name already
         named[self.trees.score(flows) <= min(MAJORITIES)] = NOVEL
         return named
 

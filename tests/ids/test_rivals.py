@@ -156,6 +156,12 @@ def test_trees_miss_a_class_that_was_left_out_and_combined_finds_it(frame, class
     assert combined[NEW_CLASSES]["recall"] > 0.95
 
 
+def test_an_attack_class_may_be_named_novel(frame):
+    table = two_unlike_attacks(frame, ("novel", "upload"))
+    model = sweeps.train(table, **QUICK["combined"], target="class", left_out=0)
+    assert model.origin["details"]["f1_by_class"]["novel"] > 0.8
+
+
 def test_a_training_that_leaves_classes_out_has_no_flow_of_them(table):
     data = training.prepare([table], TreesConfig())
     first, second = (
