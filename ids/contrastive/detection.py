@@ -8,10 +8,12 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 from threadpoolctl import ThreadpoolController
+from torch import Tensor
+from torch_geometric.data import Data
 
 from ids.contrastive.anomal_e import EGraphSAGE
 from ids.contrastive.detectors import DETECTORS, State
-from ids.contrastive.encoders import Encoder
+from ids.contrastive.encoders import EdgeEncoder, Encoder
 from ids.contrastive.fast.encoder import halves
 from ids.contrastive.graph import HostGraph, view_of
 from ids.errors import Diverged
@@ -49,14 +51,21 @@ def embedder(
     if isinstance(encoder, EGraphSAGE):
         tables = halves(encoder, view_of(flows, device, dtype))
     else:
-        graph = HostGraph.of_flows(flows, device).data()
-        graph.edge_attr = graph.edge_attr.to(dtype)
-        with torch.no_grad():
-            tables = copy.deepcopy(encoder).to(dtype).halves(graph)
+        tables = _halves_on_edges(encoder, HostGraph.of_flows(flows, device).data(), dtype)
     first, second = (half.float().cpu().numpy() for half in tables)
     if not max(np.abs(first).max(), np.abs(second).max()) < 1e15:  # squares must fit in float32
         raise Diverged("the embeddings overflow; try a lower lr")
     return lambda index: first[pairs[0, index]] + second[pairs[1, index]]
+
+
+@torch.no_grad()
+def _halves_on_edges(
+    encoder: EdgeEncoder, graph: Data, dtype: torch.dtype
+) -> tuple[Tensor, Tensor]:
+    if dtype == encoder.pair_bias.dtype or not encoder.takes_float64:
+        return encoder.halves(graph)
+    graph.edge_attr = graph.edge_attr.to(dtype)
+    return copy.deepcopy(encoder).to(dtype).halves(graph)
 
 
 def detector_rows(

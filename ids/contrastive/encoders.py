@@ -4,6 +4,8 @@ A registered class is built with the number of features and its own settings, an
 `x`, `edge_index` and `edge_attr`. A host's `x` is the mean of the features on its incoming edges.
 """
 
+import copy
+import inspect
 from typing import Annotated
 
 import torch
@@ -49,15 +51,40 @@ class EdgeEncoder(nn.Module):
     def __init__(self, module: nn.Module, features: int) -> None:
         super().__init__()
         self.module, self.features = module.eval(), features
-        # One pass tells its width, and gives lazy modules their shapes.
-        edge_index = torch.tensor([[0, 1], [1, 0]])
-        with torch.no_grad():
-            h = self.hosts(Data(None, edge_index, torch.ones(2, features), num_nodes=3))
-        if not isinstance(h, Tensor) or h.ndim != 2 or len(h) != 3:
-            raise InputError(f"{type(module).__name__} must return a row for each host")
-        pair = nn.Linear(2 * h.shape[1], 2 * h.shape[1])
+        width = self._tried().shape[1]  # which also gives lazy modules their shapes
+        pair = nn.Linear(2 * width, 2 * width)
         self.pair_weight, self.pair_bias = pair.weight, pair.bias
+        self.takes_float64 = self._runs_in_float64()
         self.train()
+
+    @torch.no_grad()
+    def _tried(self) -> Tensor:
+        """h of a few made-up hosts, unless the module breaks a rule that its results rely on."""
+        name = type(self.module).__name__
+        try:
+            inspect.signature(self.module.forward).bind("x", "edge_index", "edge_attr")
+        except TypeError:
+            raise InputError(f"{name}.forward must take x, edge_index and edge_attr") from None
+        h = self.hosts(_made_up(self.features))
+        if not isinstance(h, Tensor) or h.ndim != 2 or len(h) != 3:
+            raise InputError(f"{name} must return a row for each host")
+        # The files of all conditions are scored as one graph.
+        in_crowd = self.hosts(_made_up(self.features, groups=2))[-3:]
+        if not torch.allclose(in_crowd, h, rtol=1e-3, atol=1e-4, equal_nan=True):
+            raise InputError(
+                f"{name} gives a host another row once unconnected hosts join: in eval mode it "
+                "must not pool or normalise over the graph, cache it, or draw random numbers"
+            )
+        return h
+
+    @torch.no_grad()
+    def _runs_in_float64(self) -> bool:
+        """Not if it makes float32 tensors of its own, as PyG's `degree` does."""
+        try:
+            copy.deepcopy(self).double().hosts(_made_up(self.features, dtype=torch.float64))
+        except RuntimeError:
+            return False
+        return True
 
     def hosts(self, graph: Data) -> Tensor:
         """h, [hosts, width]"""
@@ -76,3 +103,11 @@ class EdgeEncoder(nn.Module):
 
 
 Encoder = EGraphSAGE | EdgeEncoder
+
+
+def _made_up(features: int, groups: int = 1, dtype: torch.dtype = torch.float32) -> Data:
+    """Unconnected groups of three hosts. The last is the same however many there are."""
+    links = torch.tensor([[0, 1, 1, 2], [1, 0, 2, 1]])
+    edge_index = torch.cat([links + 3 * group for group in reversed(range(groups))], 1)
+    edge_attr = torch.arange(4 * groups * features, dtype=dtype).sin().view(-1, features)
+    return Data(None, edge_index, edge_attr, num_nodes=3 * groups)

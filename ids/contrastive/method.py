@@ -15,7 +15,7 @@ from ids.contrastive.controls import KnownSources, pair_ceiling
 from ids.contrastive.cost import edge_by_edge_bytes, trial_bytes
 from ids.contrastive.draws import PAPER_NOISE, Noise
 from ids.contrastive.fitting import fit_scorer, ordinary
-from ids.contrastive.pretrain import Pretrained, pretrain
+from ids.contrastive.pretrain import Pretrained, check_encoder, pretrain
 from ids.contrastive.scorer import ContrastiveScorer
 from ids.contrastive.views import streams_of
 from ids.dataset import Dataset, Training
@@ -78,6 +78,9 @@ class AnomalE(Method):
         if config.control == "pair-ceiling":
             return pair_ceiling(data.held_out, seed)
         return super().evaluate(scorer, data, config, seed, unaware)
+
+    def check(self, data: Dataset, config: ContrastiveConfig) -> None:
+        check_encoder(data.space.width, config)
 
     def trial_bytes(self, data: Dataset, config: ContrastiveConfig) -> int:
         shape = data.training.flows.shape

@@ -3,6 +3,7 @@
 import copy
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import torch
@@ -15,7 +16,7 @@ from ids.contrastive.fast.pretrain import pretrain_on_hosts
 from ids.contrastive.published import ENCODER, OBJECTIVE
 from ids.contrastive.views import ViewStreams
 from ids.errors import InputError
-from ids.parts import arguments
+from ids.parts import Part, arguments
 from ids.results import finite_losses
 from ids.seeding import derive_seed
 from ids.shared_cache import SharedCache
@@ -43,6 +44,19 @@ def new_encoder(
         return EGraphSAGE(features, config.width, config.depth, generator)
     module = part_named("encoder", config.encoder)
     return EdgeEncoder(module(features, **arguments(module, config)), features)
+
+
+def check_encoder(features: int, config: ContrastiveConfig) -> None:
+    """Raises InputError if its module breaks a rule. Many configurations share one try."""
+    if config.has_encoder and config.encoder != ENCODER:
+        module = part_named("encoder", config.encoder)
+        _try_encoder(module, features, **arguments(module, config))
+
+
+@lru_cache
+def _try_encoder(module: Part, features: int, /, **given: Any) -> None:
+    with seeded(0, "modules"):
+        EdgeEncoder(module(features, **given), features)
 
 
 def initial_model(features: int, config: ContrastiveConfig, seed: int) -> Untrained:
@@ -83,6 +97,10 @@ def pretrain_on_edges(
     with seeded(seed, "training", streams.graph.features.device):
         for epoch in range(config.trained_epochs):
             loss = model(*(streams.edges(*view, seed, epoch).data() for view in config.views))
+            if not (isinstance(loss, Tensor) and loss.numel() == 1 and loss.requires_grad):
+                raise InputError(
+                    f"objective {config.objective} must return one number, with its gradient"
+                )
             if config.protocol == "paper" and loss < min(losses, default=torch.inf):
                 kept = copy.deepcopy(model.state_dict())
             losses.append(loss.item())

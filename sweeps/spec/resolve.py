@@ -91,6 +91,8 @@ def resolve(spec: Spec) -> Resolved:
     own_keys = [
         key for key in dict.fromkeys(setting_keys(*methods.values())) if key != study.control_key
     ]
+    if clashing := [key for key in setting_keys(SweepOptions, ReadOptions) if key in owners]:
+        raise InputError(f"{clashing[0]} is a setting of the sweep: a plug-in needs another name")
     scoped = {
         for_method(name, own.name): kind
         for name, kind in methods.items()
