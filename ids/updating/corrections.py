@@ -43,7 +43,11 @@ class Corrections:
         return Corrections(*map(np.concatenate, both))
 
     def clear_of(self, samples: Sequence[Sample]) -> "Corrections":
-        """Each reaches at most halfway to a flow or a correction that has the other label."""
+        """Each reaches at most halfway to a flow or a correction that has the other label.
+
+        If that is within the widest reach, a little drift would bring such flows closer still, so
+        the correction holds for its own flow alone.
+        """
         if not len(self):
             return self
         features = np.concatenate([self.features, *(own.flows.features for own in samples)])
@@ -53,8 +57,8 @@ class Corrections:
             _distances(others[label], own).min(initial=np.inf)
             for own, label in zip(self.features, self.attack.tolist(), strict=True)
         ]
-        reach = np.minimum(self.reach, np.divide(nearest, 2))
-        return replace(self, reach=np.where(reach > SAME_FLOW, reach, 0))
+        room = np.where(np.greater(nearest, WIDEST_REACH), np.divide(nearest, 2), 0)
+        return replace(self, reach=np.minimum(self.reach, room))
 
     def applied(
         self, scores: np.ndarray, threshold: float, features: np.ndarray, table: FlowTable | None
@@ -72,7 +76,7 @@ class Corrections:
         wanted = flagged.copy()
         for own, attack, pair, time, reach in zip(*vars(self).values(), strict=True):
             among = (pairs == pair) | (pairs == _ANY_HOSTS) | (pair == _ANY_HOSTS)
-            if not reach:  # flows of the other label look the same, so only its time tells it apart
+            if not reach:  # only its time tells it from flows that look the same
                 among &= ~(np.abs(times - time) > _SAME_SECONDS) & (table is not None)
             rows = np.flatnonzero(among & (wanted != attack))
             wanted[rows[_distances(features[rows], own) <= max(reach, SAME_FLOW)]] = attack

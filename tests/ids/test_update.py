@@ -10,6 +10,7 @@ from ids.evaluation.metrics import Ranking
 from ids.flows.simulate import Traffic
 from ids.flows.split import split_flows
 from ids.flows.table import UNLABELLED
+from ids.updating.corrections import WIDEST_REACH, Corrections
 from ids.updating.harm import Comparison, WorseModel
 from ids.updating.samples import MOST_SAMPLES, Sample, within
 
@@ -91,6 +92,13 @@ def test_a_correction_with_twins_of_the_other_label_holds_for_its_own_flow_alone
     )
     assert updated.origin["update"]["exact_corrections"] == 1
     assert updated.score(flows)["attack"][flood].tolist() == [0] + [1] * (len(flood) - 1)
+
+
+@pytest.mark.parametrize(("distance", "reach"), [(0.1, 0), (0.8, 0.4), (3, 0.5)])
+def test_the_nearest_flow_of_the_other_label_bounds_a_corrections_reach(days, distance, reach):
+    flows = sweeps.read_flows(days[0].drop_duplicates("Label"))
+    corrections = Corrections().including(flows, np.array([[0], [distance]]), WIDEST_REACH)
+    assert corrections.clear_of([]).reach.tolist() == [reach, reach]
 
 
 def test_a_partly_labelled_day_teaches_a_new_class_and_the_old_ones_stay(model, days, tmp_path):
