@@ -123,7 +123,7 @@ class _Proposer:
         self._size = prod(map(len, space.values()))
         firsts = {key: values[0] for key, values in space.items()}
         start = starting_point(resolved.study, resolved.spec)
-        self.reference, self._firsts = resolved.config(firsts | start), start | firsts
+        self.reference, self._firsts = resolved.config(start), start | firsts
         seed = planner.resolved.options.search_seed
         self._random = optuna.samplers.RandomSampler(seed)
         self._model = self._random if search.at_random else optuna.samplers.TPESampler(seed=seed)

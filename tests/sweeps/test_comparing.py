@@ -139,6 +139,14 @@ def test_best_tries_every_method_and_says_whether_the_graph_helped(flows_file, t
         sweeps.load_split(tmp_path / "out", data=tmp_path / "other.csv")
 
 
+def test_best_of_one_method_confirms_its_defaults_and_no_stranger(flows_file, tmp_path):
+    settings = {"method": "combined", "trials": 1, "seeds": 1, "trees": 5}
+    results = run_without_ray(tmp_path / "out", "best", flows_file, **settings)
+    final = results.finished("flows")
+    assert len(final) == 2  # the one proposal, and the defaults
+    assert len(final.query("detector == 'nearest-neighbour' and pooling == 'both'")) == 1
+
+
 def test_score_writes_the_class_and_replaces_its_own_file(flows_file, tmp_path):
     model = sweeps.train(flows_file, method="combined", trees=5, target="class")
     model.save(tmp_path / "model")
