@@ -17,9 +17,8 @@ _SPLIT_CAVEATS = {
 
 
 def outlook(results: Results, dataset: str) -> list[str]:
-    """The verdict's first lines. A folder of format 1 has no conditions, and so none."""
-    candidates = results.finished(dataset)
-    winner = candidates.iloc[0]
+    """A folder of format 1 has no conditions, and so nothing to say here."""
+    winner = results.finished(dataset).iloc[0]
     if pd.isna(winner["expected_f1"]):
         return []
     trial, tests = results.trials[winner["trial"]], results.tests(dataset)
@@ -27,7 +26,6 @@ def outlook(results: Results, dataset: str) -> list[str]:
     alarms = _false_alarms(winner["expected_fpr"], details["benign_per_day"])
     expected = f"On later traffic, expect macro F1 {winner['expected_f1']:.3f}{alarms}."
     return [
-        *_unfit(candidates, tests),
         expected,
         *_worst(conditions_of(results, trial)),
         *map(_tested, tests),
@@ -64,7 +62,11 @@ def _shortfalls(f1: float, fpr: float, max_fpr: float) -> list[str]:
     return [reason for reason, holds in reasons.items() if holds]
 
 
-def _unfit(candidates: pd.DataFrame, tests: list[dict[str, Any]]) -> list[str]:
+def unfit(results: Results, dataset: str) -> list[str]:
+    """The warning that comes before all else, if there is one."""
+    candidates, tests = results.finished(dataset), results.tests(dataset)
+    if pd.isna(candidates["expected_f1"].iloc[0]):
+        return []
     scores = candidates[["expected_f1", "expected_fpr", "max_fpr"]].itertuples(index=False)
     winners, *others = (_shortfalls(*row) for row in scores)
     if winners:
@@ -82,11 +84,11 @@ def _unfit(candidates: pd.DataFrame, tests: list[dict[str, Any]]) -> list[str]:
 def _worst(conditions: pd.DataFrame) -> list[str]:
     name = conditions["f1"].idxmin()
     f1, fpr = conditions.loc[name, ["f1", "fpr"]]
-    lines = [f"Its worst condition is “{name}”: F1 {f1:.3f}{_false_alarms(fpr)}."]
+    lines = [f"Its worst mix of traffic is “{name}”: F1 {f1:.3f}{_false_alarms(fpr)}."]
     if conditions["fpr"].max() > (0 if pd.isna(fpr) else fpr):
         most = conditions["fpr"].idxmax()
         rate = 10_000 * conditions["fpr"][most]
-        lines[0] += f" False alarms peak under “{most}”, at {rate:,.0f}."
+        lines[0] += f" False alarms peak on “{most}”, at {rate:,.0f} for each 10,000."
     return lines
 
 

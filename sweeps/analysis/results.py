@@ -123,6 +123,11 @@ class Results:
     def failures(self) -> pd.DataFrame:
         return self.rows[self.rows["status"] == "failed"]
 
+    def name_of(self, trial: str | None) -> str:
+        return (
+            namer(self.study, self.spec)(self.trials[trial]) if trial in self.trials else "not run"
+        )
+
     def rows_of(self, dataset: str) -> pd.DataFrame:
         return self.rows[self.rows["dataset"] == dataset]
 

@@ -4,10 +4,15 @@ import pandas as pd
 
 from ids.results import CHOSEN_ON
 from sweeps.analysis.results import Results
+from sweeps.analysis.shortlist import default_of
 from sweeps.analysis.summary import lead_margin
 from sweeps.planning.search import RACING_SEEDS
 from sweeps.spec.resolve import starting_point
 
+ABOUT = (
+    "A search tries many configurations briefly, trains the best few again with fresh random "
+    "seeds, and compares the winner with the default configuration."
+)
 _ENOUGH_FOR_IMPORTANCE = 10
 _FEWEST_BEST = 5  # fewer would agree by chance
 
@@ -60,27 +65,33 @@ def shared_by_the_best(results: Results, dataset: str) -> tuple[int, dict[str, s
     }
 
 
-def against_default(results: Results, dataset: str) -> list[str]:
-    """The baseline shares the winner's other settings, so it cannot show what the search gained."""
-    finalists, start = results.finished(dataset), starting_point(results.study, results.spec)
-    read = (results.trials[key].settings.items() for key in finalists["trial"])
-    is_start = [all(value in (None, start.get(key)) for key, value in own) for own in read]
-    if is_start[0] or not any(is_start):
-        return []
-    other = finalists[is_start].iloc[0]
-    lead = finalists["f1"].iloc[0] - other["f1"]
-    margin = lead_margin(results.rows_of(dataset), finalists["trial"], other["trial"])
+def against_default(results: Results, dataset: str) -> str:
+    """The answer of a search: whether it beat the configuration that it started from."""
+    finalists, default = results.finished(dataset), default_of(results, dataset)
+    unchanged = starting_point(results.study, results.spec) == vars(results.study.settings())
+    other = f"the {'default' if unchanged else 'starting'} configuration"
+    if default is None:
+        return f"The search cannot be compared with {other}, which has not run all its seeds."
+    if default == finalists["trial"].iloc[0]:
+        return f"The search found nothing better than {other}."
+    metric = "f1" if finalists["expected_f1"].isna().all() else "expected_f1"
+    own, theirs = finalists[metric].iloc[0], finalists.set_index("trial")[metric][default]
+    margin = lead_margin(results.rows_of(dataset), finalists["trial"], default, metric)
+    judged = "cannot be told from"
+    if margin is not None and abs(own - theirs) > margin:
+        judged = "beats" if own > theirs else "does worse than"
     reach = "" if margin is None else f" ± {100 * margin:.1f}"
-    which = "default" if start == vars(results.study.settings()) else "starting"
-    return [
-        f"The {which} configuration scores {other['f1']:.3f}, so the search gained "
-        f"{100 * lead:+.1f}{reach} points of test F1."
-    ]
+    return (
+        f"The winner {judged} {other}: {'test' if metric == 'f1' else 'expected'} F1 {own:.3f} "
+        f"against {theirs:.3f}, or {100 * (own - theirs):+z.1f}{reach} points."
+    )
 
 
 def findings(results: Results, dataset: str) -> list[str]:
     tried, confirmed = len(explored(results, dataset)), len(results.finished(dataset))
-    lines = [f"The search tried {tried} configurations; {confirmed} ran the final on fresh seeds."]
+    lines = [
+        f"The search tried {tried} configurations, and gave {confirmed} finalists fresh seeds."
+    ]
     best, shared = shared_by_the_best(results, dataset)
     if shared:
         agreed = ", ".join(f"{key}={value}" for key, value in shared.items())
@@ -88,5 +99,7 @@ def findings(results: Results, dataset: str) -> list[str]:
     shares = importance(results, dataset)
     if len(shares := shares[shares >= 0.05]):
         most = ", ".join(f"{key} ({share:.0%})" for key, share in shares.head(3).items())
-        lines.append(f"What mattered most, by the share of the ranking that it explains: {most}.")
+        lines.append(
+            f"What mattered most, by how much of the ranking each setting explains: {most}."
+        )
     return lines

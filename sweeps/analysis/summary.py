@@ -30,13 +30,15 @@ def by_seed(rows: pd.DataFrame, column: str) -> pd.DataFrame:
     return ok.pivot(index="trial", columns="seed", values=column).dropna()
 
 
-def lead_margin(rows: pd.DataFrame, candidates: pd.Series, other: str) -> float | None:
+def lead_margin(
+    rows: pd.DataFrame, candidates: pd.Series, other: str, metric: str = "f1"
+) -> float | None:
     """The F1 by which the first of `candidates` must lead the trial `other` to be beyond noise.
 
     It was picked from many, so it is judged as one of many. Some detectors have no seed noise at
     all, and would dilute the pool, so the noise of the two themselves counts if it is larger.
     """
-    f1 = by_seed(rows, "f1")
+    f1 = by_seed(rows, metric)
     trials = list(dict.fromkeys([candidates.iloc[0], other, *candidates]))
     pooled, own = (Noise.pooled([f1.loc[some].to_numpy()]) for some in (trials, trials[:2]))
     if pooled is None or own is None:

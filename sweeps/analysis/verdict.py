@@ -1,66 +1,119 @@
-"""The plain answer of a sweep: what to expect, what won, and whether that is more than noise."""
+"""What any sweep can say: what won, and whether its lead is more than the seeds' noise."""
 
 from typing import Any
 
 import pandas as pd
 
-from sweeps.analysis.outlook import outlook
+from ids.results import CHOSEN_ON
 from sweeps.analysis.results import Results
+from sweeps.analysis.shortlist import places
+
+NO_WINNER = "No candidate has run all its seeds, so there is no winner."
+_UNITS = {"%": "%", " pt": " points"}
 
 
-def verdict(results: Results, dataset: str) -> list[str]:
+def the_winner(results: Results, dataset: str) -> str:
     candidates = results.finished(dataset)
-    if candidates.empty:
-        return ["No candidate has run all its seeds, so there is no winner."]
+    said = f"The winner is {candidates['name'].iloc[0]}"
+    if ties := int((places(candidates) == 1).sum()) - 1:
+        others = "one other configuration" if ties == 1 else f"{ties:,} other configurations"
+        return f"{said}. It ties with {others} on the validation flows, and was listed first."
+    return f"{said}."
+
+
+def beats_the_baseline(results: Results, dataset: str, kind: str = "configuration") -> str:
+    """The answer of a grid. `kind` is what it sweeps over, such as `pair`."""
+    candidates, effect = results.finished(dataset), results.study.effect
+    winner = candidates.iloc[0]
+    baseline = f"the baseline ({results.name_of(results.trials[winner['trial']].baseline)})"
+    if all(results.trials[key].baseline == key for key in candidates["trial"]):
+        return f"No {kind} was run beside {baseline}."
+    if results.seeds == 1:
+        return f"One seed cannot show whether any {kind} beats {baseline}."
+    better = _better(candidates, effect.column)
+    if better.iloc[0]:
+        lead = f"{winner[effect.column]:.1f}{_UNITS[effect.unit]}"
+        return f"The best {kind} beats {baseline} by {lead}."
+    if better.any():
+        return f"The winner does not beat {baseline} on the test flows, though another {kind} does."
+    return f"No {kind} beats {baseline} by more than chance."
+
+
+def statistics(results: Results, dataset: str) -> list[str]:
+    candidates = results.finished(dataset)
     winner = candidates.iloc[0]
     seeds = f"mean of {results.seeds} seeds" if results.seeds > 1 else "one seed"
     if winner.get("splits", 1) > 1:
         interval = f"{max(winner['f1_low'], 0):.3f} to {min(winner['f1_high'], 1):.3f}"
         seeds = f"mean of {results.seeds} splits; 95% interval {interval}"
     return [
-        *outlook(results, dataset),
-        f"Best on validation: {winner['name']}, with test macro F1 {winner['f1']:.3f} ({seeds}).",
-        *against_baseline(results, dataset, candidates),
+        f"Best on validation: {winner['name']}, with test macro F1 {winner['f1']:.3f} ({seeds}). "
+        "The validation flows choose the winner, and the test flows only measure it.",
+        *([] if results.study.search else against_baseline(results, dataset, candidates)),
+        *_ties(results, candidates),
+        *_controls_above(results, winner),
         *_test_set_noise(results.saved_origin(dataset)),
     ]
 
 
 def against_baseline(results: Results, dataset: str, candidates: pd.DataFrame) -> list[str]:
     if results.seeds == 1:
-        return ["One seed cannot tell a difference from noise."]
+        return []
     winner, effect = candidates.iloc[0], results.study.effect
     gain, low, high = (winner[effect.column + end] for end in ("", "_low", "_high"))
-    if results.trials[winner["trial"]].baseline == winner["trial"]:
-        first = "It is its own baseline."
+    unit, baseline = _UNITS[effect.unit], results.trials[winner["trial"]].baseline
+    if baseline == winner["trial"]:
+        lines = ["The winner is the baseline itself."]
     elif pd.isna(low):
-        first = "Its baseline has not run all its seeds, so the two cannot be compared."
+        lines = ["The baseline has not run all its seeds, so the two cannot be compared."]
     else:
         real = "better" if gain > 0 else "worse"
-        judged = f"is {real} than" if winner["significant"] else "cannot be told from"
-        first = (
-            f"On test flows it {judged} the baseline: {gain:+.2f}{effect.unit} "
-            f"(simultaneous 95% interval {low:+.2f} to {high:+.2f})."
-        )
-    if len(candidates) == 1:
-        return [first]
-    tied = f"{int(candidates['tied_with_best'].sum())} are within seed noise of the best"
-    if (comparison := results.comparison(dataset)) is None:
-        return [first, f"Of {len(candidates)} candidates, {tied}."]
-    better = int((candidates["significant"] & (candidates[effect.column] > 0)).sum())
+        judged = f"is {real} than" if winner["significant"] else "is within seed noise of"
+        lines = [
+            f"On the test flows it {judged} the baseline ({results.name_of(baseline)}): "
+            f"{gain:+.2f}{unit}, with a 95% interval of {low:+.2f} to {high:+.2f}. The interval "
+            "allows for the number of configurations that were tried."
+        ]
+    if len(candidates) == 1 or (comparison := results.comparison(dataset)) is None:
+        return lines
+    better = int(_better(candidates, effect.column).sum())
+    lines.append(
+        f"Of {len(candidates)} candidates, {better or 'none'} beat the baseline beyond seed noise."
+    )
     needed = comparison.noise.seeds_to_detect(1, comparison.comparisons, comparison.families)
+    if needed > results.seeds and results.rows["method"].nunique() == 1:
+        lines.append(
+            f"A real gain of 1{unit.removesuffix('s')} could go unseen with {results.seeds} seeds; "
+            f"it takes about {needed:,} to find one."
+        )
+    return lines
+
+
+def _better(candidates: pd.DataFrame, effect: str) -> pd.Series:
+    return (candidates["significant"] & (candidates[effect] > 0)).fillna(False)
+
+
+def _ties(results: Results, candidates: pd.DataFrame) -> list[str]:
+    if results.seeds == 1:
+        return ["One seed cannot tell a difference from chance: use `--set seeds=5`."]
+    if len(candidates) == 1:
+        return []
+    others = int(candidates["tied_with_best"].sum()) - 1
+    kind = "finalist" if results.study.search else "candidate"
+    tied = f"{others} other {kind}s are" if others > 1 else f"{others or 'no'} other {kind} is"
     return [
-        first,
-        f"Of {len(candidates)} candidates, {better} beat the baseline beyond noise, and {tied}.",
-        *_unseen_gain(effect.unit, results.seeds, needed),
+        f"On the test flows, {tied} within seed noise of the best. Seed noise is how much a score "
+        "changes when the same training is repeated with other random numbers."
     ]
 
 
-def _unseen_gain(unit: str, seeds: int, needed: int) -> list[str]:
-    if needed <= seeds:
+def _controls_above(results: Results, winner: pd.Series) -> list[str]:
+    controls = results.controls_of(winner["trial"])
+    if not len(above := controls.index[controls[CHOSEN_ON] > winner[CHOSEN_ON]]):
         return []
     return [
-        f"A real gain of 1{unit} could go unseen with {seeds} seeds; it takes {needed:,} to find "
-        "one four times in five."
+        f"Some controls score above the winner ({', '.join(above)}). A control is a yardstick "
+        "that is run for comparison, so it cannot be chosen."
     ]
 
 
@@ -69,7 +122,6 @@ def _test_set_noise(origin: dict[str, Any]) -> list[str]:
         return []
     low, high = origin["details"]["f1_interval"]
     return [
-        f"The test set has noise of its own, which more seeds cannot remove: redrawing its host "
-        f"pairs puts the saved model's F1 of {origin['metrics']['f1']:.3f} between {low:.3f} and "
-        f"{high:.3f}."
+        f"The saved model's test F1 is {origin['metrics']['f1']:.3f}. With another sample of test "
+        f"flows it could be from {low:.3f} to {high:.3f}, and more seeds cannot narrow that."
     ]

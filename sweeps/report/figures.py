@@ -1,6 +1,6 @@
 """The figures that every study gets: the best beside the controls, and training curves."""
 
-from textwrap import fill, shorten
+from textwrap import fill
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
@@ -19,6 +19,7 @@ _LOOKS = {
     "winner": (COLOURS[0], "D"),
     "": (COLOURS[4], "o"),
     "baseline": (COLOURS[1], "s"),
+    "default": (COLOURS[1], "s"),
     "control": ("#555555", "^"),
 }
 _DASHES = ("-", "--", ":", "-.")
@@ -32,8 +33,11 @@ def of_any_study(report: Report) -> dict[str, "Figure"]:
 
 def _controls(results: Results, datasets: list[str]) -> dict[str, "Figure"]:
     shortlists = [shortlist(results, dataset, _LEADERS) for dataset in datasets]
-    figure, axes = panels(len(datasets), 9, 1.1 + 0.26 * max(map(len, shortlists)), columns=1)
-    for ax, dataset, rows in zip(axes, datasets, shortlists, strict=True):
+    labels = [[_label(row) for _, row in rows.iterrows()] for rows in shortlists]
+    lines = max(len(own) * max(1 + label.count("\n") for label in own) for own in labels)
+    height = 1.2 + 0.2 * max(map(len, labels)) + 0.14 * lines
+    figure, axes = panels(len(datasets), 4.4, height, columns=2)
+    for ax, dataset, rows, names in zip(axes, datasets, shortlists, labels, strict=True):
         seeds = results.rows_of(dataset).query("status == 'ok'").groupby("trial")["f1"]
         for place, (_, row) in enumerate(rows.iterrows()):
             colour, marker = _LOOKS[row["part"]]
@@ -41,25 +45,31 @@ def _controls(results: Results, datasets: list[str]) -> dict[str, "Figure"]:
             ax.hlines(place, row["f1_low"], row["f1_high"], color=colour, lw=5, alpha=0.25)
             ax.plot(each, [place] * len(each), "|", color=colour, ms=7)
             ax.plot(row["f1"], place, marker, color=colour, ms=7, mec="white")
-        labels = [_label(row) for _, row in rows.iterrows()]
-        ax.set_yticks(range(len(rows)), labels, size=8)
-        ax.axvline(rows["f1"][0], color=COLOURS[0], lw=0.8, ls=":")
+            # Above its marks and not beside them, so that a long name needs no wide figure.
+            ax.annotate(
+                names[place],
+                (0.01, place),
+                (0, 6),
+                ax.get_yaxis_transform(),
+                "offset points",
+                size=8,
+                va="bottom",
+            )
+        ax.set_yticks([])
+        ax.spines["left"].set_visible(False)
         low, high = seeds.min()[rows["trial"]].min(), seeds.max()[rows["trial"]].max()
         room = 0.1 * (high - low) + 0.002  # few seeds give bands that would dwarf the rest
-        ax.set(title=fill(results.title(dataset), 70), xlabel="test macro F1")
-        ax.set_ylim(len(rows) - 0.4, -0.6)
+        ax.set(title=fill(results.title(dataset), 45), xlabel="test macro F1")
+        ax.set_ylim(len(rows) - 0.6, -0.9)
         ax.set_xlim(low - room, min(high + room, 1.002))
         ax.ticklabel_format(axis="x", useOffset=False)
         ax.grid(axis="x", color="#eeeeee")
-    seeds_note(figure, results.seeds, "Ticks: single seeds. Band: 95% interval of the mean.")
+    seeds_note(figure, results.seeds, "Ticks: single seeds.\nBand: the mean's 95% interval.")
     return {"controls": figure}
 
 
 def _label(row: pd.Series) -> str:
-    """A search's names list a dozen settings, so the table has to tell them apart."""
-    place = "" if row["part"] == "control" else f"{row['place']}. "
-    label = shorten(place + row["name"], 60, placeholder=" …")
-    return f"{label} ({row['part']})" if row["part"] else label
+    return fill(f"{row['place']}: {row['label']}", 68, break_on_hyphens=False)
 
 
 def _curves(report: Report, datasets: list[str]) -> dict[str, "Figure"]:
@@ -72,10 +82,10 @@ def _curves(report: Report, datasets: list[str]) -> dict[str, "Figure"]:
                 drawn.append((dataset, curve, lines))
     if not drawn:
         return {}
-    figure, axes = panels(len(drawn), 7 if len(drawn) == 1 else 5.2, 3.2, columns=2)
+    figure, axes = panels(len(drawn), 4.4, 3, columns=2)
     for ax, (dataset, curve, lines) in zip(axes, drawn, strict=True):
         _draw(ax, lines)
-        ax.set(title=fill(results.title(dataset), 60), ylabel=labels[curve])
+        ax.set(title=fill(results.title(dataset), 45), ylabel=labels[curve])
         ax.set_xlabel(report.presentation.epoch_label)
         values = pd.concat(seeds.mean(axis=1) for seeds in lines.values())
         if curve == "loss" and 0 < 100 * values.min() < values.max():

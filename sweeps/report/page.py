@@ -1,20 +1,19 @@
-"""report.html: one file, with no script and nothing to fetch."""
+"""report.html: one file, with nothing to fetch."""
 
-import shlex
 from base64 import b64encode
+from hashlib import sha256
+from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
 import jinja2
-import pandas as pd
 
-from ids.urls import clean_url
+from ids.results import CHOSEN_ON
 from sweeps.console import printable
 from sweeps.report.canvas import STYLE
+from sweeps.report.commands import command, next_steps
 from sweeps.report.presentation import Report
 from sweeps.report.tables import Table, cell_text
-from sweeps.spec.resolve import resolve
-from sweeps.spec.spec import Spec
 
 _PIXELS_PER_INCH = 108  # at which a figure's text is about as large as the page's
 
@@ -29,8 +28,11 @@ def page(report: Report, tables: dict[str, list[Table]], figures: dict[str, Path
     )
     environment.filters |= {"count": "{:,}".format, "percent": "{:.1%}".format}
     results, failures = report.results, report.results.failures
+    script = files("sweeps.report").joinpath("report.js").read_text(encoding="utf-8")
     return environment.get_template("report.html.jinja").render(
         results=results,
+        script=script,
+        script_hash=b64encode(sha256(script.encode()).digest()).decode(),  # no other may run
         presentation=report.presentation,
         answers=[_answer(report, dataset) for dataset in results.datasets],
         tables=tables,
@@ -42,46 +44,20 @@ def page(report: Report, tables: dict[str, list[Table]], figures: dict[str, Path
     )
 
 
-def command(spec: Spec) -> str:
-    """The shortest command for `spec`: the study's own defaults go without saying."""
-    plain = Spec(study=spec.study, data=spec.data, preset=spec.preset)
-    defaults = resolve(plain).spec.set
-    data = map(clean_url, spec.data)
-    words = [
-        "sweeps",
-        "run",
-        spec.study,
-        *data,
-        *(["--preset", spec.preset] if spec.preset else []),
-    ]
-    for location in spec.test:
-        words += ["--test", clean_url(location)]
-    for key, values in spec.set.items():
-        if values != defaults.get(key):
-            words += ["--set", f"{key}={','.join(str(v).replace(',', '+') for v in values)}"]
-    return shlex.join([*words, *(word for path in spec.plugins for word in ("--plugin", path))])
-
-
 def _answer(report: Report, dataset: str) -> dict[str, Any]:
-    results = report.results
-    headline, *findings = map(printable, report.verdict(dataset))
-    answer = {"title": results.title(dataset), "headline": headline, "findings": findings}
+    results, verdict = report.results, report.verdict_in_parts(dataset)
+    answer: dict[str, Any] = {
+        part: list(map(printable, lines)) for part, lines in vars(verdict).items()
+    }
+    answer |= {"title": results.title(dataset), "steps": next_steps(report, dataset)}
     if (winner := results.winner(dataset)) is None:
-        return answer | {"tiles": [], "settings": [], "model": ""}
+        return answer | {"tiles": [], "settings": []}
     candidates, study = results.finished(dataset), results.study
     row = candidates.iloc[0]
-    shown = ["expected_f1", "expected_fpr", "f1", *report.presentation.columns, "recall"]
-    headings = {key: report.columns[key].heading for key in shown} | {
-        "expected_fpr": "expected false-positive rate"
-    }
-    if winner.baseline == winner.key:
-        shown.remove(study.effect.column)
-    elif pd.notna(row["significant"]):
-        judged = "beyond" if row["significant"] else "within"
-        headings[study.effect.column] += f" ({judged} noise)"
+    shown = [key for key in report.leading_metrics if key not in (CHOSEN_ON, study.effect.column)]
     tiles = [
-        (headings[key], cell_text(row[key], report.columns[key].number))
-        for key in shown
+        (report.columns[key], cell_text(row[key], report.columns[key].number))
+        for key in (*shown, "recall")
         if key in row
     ]
     settings = [
@@ -89,11 +65,9 @@ def _answer(report: Report, dataset: str) -> dict[str, Any]:
         for key, value in winner.settings.items()
         if value is not None and key != study.control_key
     ]
-    model = results.folder.best(dataset)
     return answer | {
         "tiles": [tile for tile in tiles if tile[1]],
         "settings": sorted(settings, key=lambda setting: not setting[2]),
-        "model": shlex.quote(str(model)) if results.saved_origin(dataset) else "",
     }
 
 

@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING
 import rich.table
 
 from ids.results import CHOSEN_ON
+from sweeps.analysis.outlook import outlook, unfit
 from sweeps.analysis.results import Results
-from sweeps.analysis.verdict import verdict
+from sweeps.analysis.verdict import NO_WINNER, statistics, the_winner
 from sweeps.report.tables import COLUMNS, Column, Table
 
 if TYPE_CHECKING:
@@ -28,10 +29,30 @@ class Section:
 
 
 @dataclass(frozen=True)
+class Chart:
+    """MLflow's scatter chart for a study's question. Each axis is `params.KEY` or `metrics.KEY`."""
+
+    x: str
+    y: str
+    runs: str = "tags.role = 'candidate'"  # which of the finished ones its view shows
+
+
+@dataclass(frozen=True)
+class Verdict:
+    answer: list[str]  # to the study's question, in plain words
+    expected: list[str]  # of the winner, in use
+    statistics: list[str]
+
+
+@dataclass(frozen=True)
 class Presentation:
     question: str
+    about: str  # what the study does, in a paragraph that explains its own terms
+    answer: Callable[[Results, str], list[str]]  # on one dataset that has a winner
+    chart: Chart
+    alone: str  # the study that trains one of its configurations, and as little else as can be
     figures: Callable[[Results], dict[str, "Figure"]]  # by file name, the main one first
-    findings: Callable[[Results, str], list[str]]  # on one dataset, after the common verdict
+    findings: Callable[[Results, str], list[str]]  # on one dataset, among the statistics
     columns: Mapping[str, Column]  # the metrics that only this method has
     controls: Mapping[str, str]  # what each one is
     curves: Mapping[str, str]  # the axis label of each training curve
@@ -55,13 +76,26 @@ class Report:
     @property
     def leading_metrics(self) -> list[str]:
         """The columns of a short ranking."""
-        return [CHOSEN_ON, "expected_f1", "expected_fpr", "f1", *self.presentation.columns]
+        study = self.results.study
+        # A search is compared with its default configuration, not with each finalist's baseline.
+        unused = study.effect.column if study.search and study.baseline else None
+        own = (column for column in self.presentation.columns if column != unused)
+        return [CHOSEN_ON, "expected_f1", "expected_fpr", "f1", *own]
 
     def verdict(self, dataset: str) -> list[str]:
-        lines, study = verdict(self.results, dataset), self.results.study
-        if winner := self.results.winner(dataset):
-            if winner.settings["method"] == study.method or not study.baseline:
-                lines += self.presentation.findings(self.results, dataset)
-            if winner.settings["protocol"] == "paper":
-                lines.append(f"The published protocol flatters: {self.presentation.paper_leaks}.")
-        return lines
+        parts = self.verdict_in_parts(dataset)
+        return [*parts.answer, *parts.expected, *parts.statistics]
+
+    def verdict_in_parts(self, dataset: str) -> Verdict:
+        results, presentation, study = self.results, self.presentation, self.results.study
+        if (winner := results.winner(dataset)) is None:
+            return Verdict([NO_WINNER], [], [])
+        answer = [*presentation.answer(results, dataset), the_winner(results, dataset)]
+        if results.unfinished:
+            answer[0] = f"So far: {answer[0]}"
+        details = statistics(results, dataset)
+        if winner.settings["method"] == study.method or not study.baseline:
+            details += presentation.findings(results, dataset)
+        if winner.settings["protocol"] == "paper":
+            details.append(f"The published protocol flatters: {presentation.paper_leaks}.")
+        return Verdict([*unfit(results, dataset), *answer], outlook(results, dataset), details)

@@ -13,7 +13,7 @@ from sweeps.analysis.results import Results
 
 
 def of_search(results: Results) -> dict[str, "Figure"]:
-    figure, axes = panels(2 * len(results.datasets), 5, 3.4, columns=2)
+    figure, axes = panels(2 * len(results.datasets), 4.4, 3.4, columns=2)
     for dataset, course, shares in zip(results.datasets, axes[::2], axes[1::2], strict=True):
         _course(course, results, dataset)
         ranked = importance(results, dataset)[::-1]
@@ -31,4 +31,4 @@ def _course(ax: Any, results: Results, dataset: str) -> None:
     for confirmed in results.finished(dataset)[CHOSEN_ON][:1]:
         ax.axhline(confirmed, color=COLOURS[1], ls="--", label="the winner, on fresh seeds")
     ax.set(title=results.title(dataset), xlabel="proposal", ylabel="validation score")
-    ax.legend(loc="upper center", bbox_to_anchor=(0.5, -0.18), ncols=2)
+    ax.legend(loc="upper center", bbox_to_anchor=(0.5, -0.18), ncols=2, fontsize=8)

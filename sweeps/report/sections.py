@@ -5,7 +5,6 @@ from dataclasses import replace
 
 import pandas as pd
 
-from ids.results import CHOSEN_ON
 from sweeps.analysis.outlook import conditions_of
 from sweeps.analysis.results import Results
 from sweeps.analysis.shortlist import short_name, shortlist
@@ -14,7 +13,12 @@ from sweeps.report.presentation import Report, Tables
 from sweeps.report.tables import COLUMNS, Column, Table
 from sweeps.store.folder import file_name
 
-_LEADERS = 10
+_PLACES = {
+    "control": "a yardstick that is run for comparison, and cannot be chosen as the winner",
+    "dropped": "the search tried it with few seeds, and did not take it to the final",
+    "failed": "one of its seeds failed, so it cannot win",
+    "unfinished": "some of its seeds are still to run",
+}
 
 
 def sections(report: Report) -> dict[str, list[Table]]:
@@ -27,8 +31,13 @@ def sections(report: Report) -> dict[str, list[Table]]:
         **{section.name: section.tables for section in report.presentation.sections},
     }
     decided = [dataset for dataset in results.datasets if results.winner(dataset)]
+    begun = list(results.summary["dataset"].unique())  # a ranking needs no winner
     return {"comparison": comparisons(results)} | {
-        section: [_of_dataset(t, results, d) for d in decided for t in make(results, d)]
+        section: [
+            _of_dataset(t, results, d)
+            for d in (begun if section == "ranking" else decided)
+            for t in make(results, d)
+        ]
         for section, make in makers.items()
     }
 
@@ -49,9 +58,9 @@ def _expectation(results: Results, dataset: str) -> Iterator[Table]:
             "conditions",
             "The winner under each condition",
             conditions.reset_index(),
-            "A condition re-mixes the test flows into files that a detector may meet, and all are "
-            "scored at one threshold. The expected F1 and false alarms are their means.",
-            columns={"f1": Column("F1"), "fpr": COLUMNS["fpr"]},
+            "Tomorrow's traffic will not be mixed like today's. So the test flows are mixed again "
+            "in these ways, called conditions, and the expected F1 and false alarms are the means.",
+            columns={"f1": Column("F1"), "fpr": replace(COLUMNS["fpr"], meaning="")},
             shaded=True,
         )
     if tests := results.tests(dataset):
@@ -74,48 +83,48 @@ def _expectation(results: Results, dataset: str) -> Iterator[Table]:
 
 
 def _ranking(report: Report, dataset: str) -> Iterator[Table]:
-    rows, effect = shortlist(report.results, dataset, _LEADERS), report.results.study.effect.column
-    controls = report.presentation.controls
-    low, high = rows[f"{effect}_low"], rows[f"{effect}_high"]
-    rows["95% interval"] = (low.map("{:+.2f}".format) + high.map(" to {:+.2f}".format)).where(
-        low.notna()
+    """Every configuration: the finished candidates, the winner's controls, and then all others."""
+    results, effect = report.results, report.results.study.effect
+    rows = shortlist(results, dataset, len(results.summary))
+    others = results.summary[results.summary["dataset"] == dataset]
+    others = others[~others["trial"].isin(rows["trial"])]
+    status = others["status"].map({"failed": "failed", "pruned": "dropped", "ok": "unfinished"})
+    place = status.mask((others["role"] == "control") & (status == "unfinished"), "control")
+    rows = pd.concat(
+        [rows, others.assign(place=place, label=others["name"], part="")], ignore_index=True
     )
-    rows["name"] += rows["is_baseline"].map({True: " (baseline)", False: ""})
-    rows = rows.rename(columns={"tied_with_best": "tied with best"})
-    first = [
-        "place",
-        "name",
-        CHOSEN_ON,
-        "expected_f1",
-        "expected_fpr",
-        "f1",
-        effect,
-        "95% interval",
-        "tied with best",
-    ]
-    rest = [
-        c
-        for c in (
-            *report.leading_metrics,
-            "val_f1",
-            "pr_auc",
-            "recall",
-            "fpr",
-            "recall_at_1pct_fpr",
-        )
-        if c not in first
-    ]
+    columns, shown = report.columns, []
+    for metric in report.leading_metrics:
+        shown.append(metric)
+        if metric in (effect.metric, effect.column) and f"{metric}_low" in rows:
+            shown.append(interval := f"{metric}_interval")
+            rows[interval] = _intervals(rows, metric, columns[metric].number)
+            columns[interval] = Column(f"{columns[metric].heading.partition(',')[0]}, 95% interval")
+    columns["tied_with_best"] = Column(
+        "tied with the best", meaning="within seed noise of the best on the test flows"
+    )
+    frame = rows.assign(name=rows["label"]).reindex(
+        columns=["place", "name", *shown, "tied_with_best"]
+    )
+    words = {**report.presentation.controls, **_PLACES}
     yield Table(
         "ranking",
-        "Ranked on validation",
-        rows.reindex(columns=first + rest).dropna(axis=1, how="all"),
-        "Intervals are against each configuration's baseline, and hold for all configurations at "
-        "once. summary.csv has every configuration."
-        + (" Controls are for comparison, and cannot be chosen as the winner:" if controls else ""),
-        legend={name: controls[name] for name in rows["name"] if name in controls},
+        "Ranked on the validation flows",
+        frame.dropna(axis=1, how="all"),
+        "The ranking reads no test flow, so a lower row may have a higher test score. An interval "
+        "shows how far a mean could move with other seeds. summary.csv has further metrics.",
+        legend={word: words[word] for word in words if word in {*rows["name"], *rows["place"]}},
         row_kinds=list(rows["part"]),
-        columns=report.columns,
+        columns=columns,
+        sortable=True,
     )
+
+
+def _intervals(rows: pd.DataFrame, metric: str, number: str) -> pd.Series:
+    low, high = rows[f"{metric}_low"].astype(float), rows[f"{metric}_high"].astype(float)
+    if metric in COLUMNS:  # an F1, and not a difference of two
+        low, high = low.clip(0, 1), high.clip(0, 1)
+    return (low.map(number.format) + " to " + high.map(number.format)).where(low.notna())
 
 
 def _recall(results: Results, dataset: str) -> Iterator[Table]:
@@ -133,8 +142,8 @@ def _recall(results: Results, dataset: str) -> Iterator[Table]:
     frame = frame.sort_values("flows in the data", ascending=False, kind="stable")
     yield Table(
         "recall",
-        "Recall by class, on test flows",
+        "The share of each attack class that is flagged, on test flows",
         frame.rename_axis("class").reset_index(),
-        "A class of few flows has fewer still among the test flows, so its recall is rough.",
+        "A class of few flows has fewer still among the test flows, so its share is rough.",
         shaded=True,
     )

@@ -13,19 +13,30 @@ from sweeps.console import printable
 class Column:
     heading: str
     number: str = "{:.3f}"
+    meaning: str = ""
 
 
 COLUMNS = {
     "name": Column("configuration"),
-    CHOSEN_ON: Column("validation score"),
-    "expected_f1": Column("expected F1"),
-    "expected_fpr": Column("expected FPR"),
+    CHOSEN_ON: Column(
+        "validation score", meaning="macro F1 on the validation flows, which decides the ranking"
+    ),
+    "expected_f1": Column(
+        "expected F1",
+        meaning="on later traffic: 1 is perfect, and flagging nothing gets about 0.55",
+    ),
+    "expected_fpr": Column(
+        "expected false alarms", "{:.2%}", "the share of benign flows that will be flagged"
+    ),
     "val_f1": Column("validation F1"),
-    "f1": Column("test F1"),
-    "new_classes_f1": Column("F1 on new attack classes"),
+    "f1": Column("test F1", meaning="macro F1 on the test flows as they are"),
+    "new_classes_f1": Column(
+        "F1 on new attack classes",
+        meaning="macro F1 on attacks of classes that were left out of training",
+    ),
     "pr_auc": Column("PR-AUC"),
-    "recall": Column("recall"),
-    "fpr": Column("FPR"),
+    "recall": Column("recall", meaning="the share of the test attacks that is flagged"),
+    "fpr": Column("false alarms", "{:.2%}", "the share of benign flows that is flagged"),
     "recall_at_1pct_fpr": Column("recall at 1% FPR"),
 }
 _LATEX = str.maketrans(
@@ -33,7 +44,7 @@ _LATEX = str.maketrans(
     | {char: f"{{{char}}}" for char in "[]*"}  # after `\\` they would be read as its options
     | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
     | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "α": r"$\alpha$"}
-    | {"±": r"$\pm$", "−": "$-$"}
+    | {"±": r"$\pm$", "−": "$-$", "×": r"$\times$"}
 )
 
 
@@ -70,11 +81,18 @@ class Table:
     legend: dict[str, str] = field(default_factory=dict)  # words in it, and what they mean
     row_kinds: list[str] = field(default_factory=list)  # such as `winner`, for the style sheet
     columns: dict[str, Column] = field(default_factory=dict)  # those not headed by their names
+    sortable: bool = False  # its first two columns are a place and a name
     bold: set[tuple[int, str]] = field(default_factory=set)  # cells, by row and column
 
     @property
     def headings(self) -> list[str]:
         return [printable(self._column(column).heading) for column in self.frame]
+
+    @property
+    def explained(self) -> dict[str, str]:
+        """What its headings and its `legend` words mean."""
+        columns = map(self._column, self.frame)
+        return {each.heading: each.meaning for each in columns if each.meaning} | self.legend
 
     @property
     def numeric(self) -> list[bool]:

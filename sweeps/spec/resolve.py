@@ -75,7 +75,7 @@ def starting_point(study: Study, spec: Spec) -> dict[str, Any]:
     for key, expand in study.shorthands.items():
         if points := [expand(str(value)) for value in given.pop(key, ())]:
             start |= next((point for point in points if point.items() <= start.items()), points[0])
-    return start | {k: v[0] for k, v in given.items() if start.get(k) not in v}
+    return start | {k: v[0] for k, v in given.items() if k in start and start[k] not in v}
 
 
 def resolve(spec: Spec) -> Resolved:

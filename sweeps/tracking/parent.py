@@ -1,14 +1,17 @@
-"""What a parent run shows in MLflow: the verdict, the report and the winning model."""
+"""What a parent run shows in MLflow: the verdict, the report, and the winner and its model."""
 
+import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
 
+from ids.results import CHOSEN_ON
 from ids.storage import Stored
 from sweeps.analysis.results import Results, as_chosen
 from sweeps.console import printable
 from sweeps.report.presentation import Report
 from sweeps.store.fingerprint import digest
+from sweeps.tracking.runs import ORDER
 from sweeps.tracking.tidy import tidy
 
 if TYPE_CHECKING:
@@ -40,6 +43,29 @@ def send_report(client: "MlflowClient", parent: str, report: Report) -> None:
         if (folder / name).is_dir():
             client.log_artifacts(parent, str(folder / name), name)
     client.set_tag(parent, "mlflow.note.content", _note(report)[:_NOTE_CHARACTERS])
+
+
+def send_winners(
+    client: "MlflowClient", parent: str, children: dict[str, str], results: Results
+) -> None:
+    """Gives the parent each winner's settings and metrics, and puts its child first, tie or not.
+
+    With several datasets, each name starts with the dataset's number, as in `2/f1`.
+    """
+    from mlflow.entities import Metric, Param
+
+    now = round(time.time() * 1000)
+    for number, dataset in enumerate(results.datasets, 1):
+        if (winner := results.winner(dataset)) is None:
+            continue
+        row, prefix = results.finished(dataset).iloc[0], f"{number}/" * (len(results.datasets) > 1)
+        settings = {"dataset": dataset, "winner": row["name"], **winner.settings}
+        client.log_batch(
+            parent,
+            [Metric(prefix + k, v, now, 0) for k, v in row[results.metrics].dropna().items()],
+            [Param(prefix + key, str(v)) for key, v in settings.items() if v is not None],
+        )
+        client.log_metric(children[winner.key], ORDER, row[CHOSEN_ON] + 1, step=1)
 
 
 def send_models(client: "MlflowClient", parent: str, results: Results) -> None:

@@ -21,6 +21,8 @@ COMMAND_TAG, TRIAL_TAG = "sweeps.command", "sweeps.trial"  # the key of a parent
 STATE_TAG = "sweeps.state"  # a digest of the results that a run shows for good
 ENDED_TAG = "sweeps.ended"  # highest on the parent whose command ended last
 PARENT_TAG = "mlflow.parentRunId"
+# The views sort by this metric: the validation score, 1 more for a winner and 1 less for a control.
+ORDER = "sort_order"
 IS_SWEEP = f"tags.`{SWEEP_TAG}` != ''"  # finds parent runs
 _NAME_TAG = "sweeps.folder"
 

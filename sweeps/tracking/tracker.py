@@ -14,6 +14,7 @@ from importlib import import_module
 from statistics import fmean, stdev
 from typing import TYPE_CHECKING, Any
 
+from ids.results import CHOSEN_ON
 from ids.urls import clean_url
 from sweeps.analysis.naming import namer
 from sweeps.analysis.results import trial_rows
@@ -25,10 +26,11 @@ from sweeps.store.folder import SweepFolder
 from sweeps.store.trials import Trial
 from sweeps.tracking import mlflow_store
 from sweeps.tracking.mlflow_store import without_secrets
-from sweeps.tracking.parent import send_models, send_report, state_of
+from sweeps.tracking.parent import send_models, send_report, send_winners, state_of
 from sweeps.tracking.runs import (
     COMMAND_TAG,
     ENDED_TAG,
+    ORDER,
     PARENT_TAG,
     STATE_TAG,
     SWEEP_TAG,
@@ -210,6 +212,8 @@ class Tracker:
                 for step, value in curve:
                     values[key, step].append(value)
         spread = [("f1_deviation", 0, stdev(values["f1", 0]))] if len(rows) > 1 else []
+        if rows:
+            values[ORDER, 0] = [row[CHOSEN_ON] - (trial.role == "control") for row in rows]
         return [(key, step, fmean(seeds)) for (key, step), seeds in values.items()] + spread
 
     def _close(self, report: Report, finished: bool) -> None:
@@ -221,6 +225,8 @@ class Tracker:
             for trial in results.trials.values():
                 self._log_child(trial)
             if STATE_TAG not in parent.data.tags:
+                children = {trial: run for trial, (run, _) in self._children.items()}
+                send_winners(client, parent.info.run_id, children, results)
                 send_report(client, parent.info.run_id, report)
                 client.set_tag(parent.info.run_id, STATE_TAG, state)  # from here on it is fixed
             if parent.info.status not in ("FINISHED", "FAILED"):

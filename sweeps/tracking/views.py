@@ -4,8 +4,8 @@ import json
 from typing import TYPE_CHECKING, Any
 
 from ids.results import CHOSEN_ON
-from sweeps.report.presentation import Report
-from sweeps.tracking.runs import PARENT_TAG, SWEEP_TAG
+from sweeps.report.presentation import Chart, Report
+from sweeps.tracking.runs import ORDER, PARENT_TAG, SWEEP_TAG
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 _VIEW_TAG = "mlflow.sharedViewState."
 _FIRST = "candidates"
 _VIEWS = {  # a title, and the runs that it shows
-    _FIRST: ("Candidates, best first", "tags.role = 'candidate' and tags.status = 'ok'"),
+    _FIRST: ("Candidates, best first", "{chart.runs} and tags.status = 'ok'"),
     "controls": ("Controls, best first", "tags.role = 'control' and tags.status = 'ok'"),
     "others": ("Pruned and failed", "tags.status != 'ok'"),
 }
@@ -25,19 +25,19 @@ def save_views(
 ) -> None:
     """Each shows the children of `parent` on one dataset, so it ranks only what is comparable."""
     results = report.results
-    recorded, params = results.folder.recorded(), results.varying
+    recorded, params, chart = results.folder.recorded(), results.varying, report.presentation.chart
     shown = dict.fromkeys((CHOSEN_ON, *report.leading_metrics, "recall", "fpr"))
     metrics = [f"metrics.`{name}`" for name in shown]
     columns = [*(f"params.`{name}`" for name in params), *metrics]
     layout = {
-        "orderByKey": metrics[0],
+        "orderByKey": f"metrics.`{ORDER}`",
         "orderByAsc": False,
         "selectedColumns": columns,
         "columnOrder": columns,
         "columnWidths": dict.fromkeys(columns, 140) | dict.fromkeys(metrics, 100),
         "runsHiddenMode": "SHOW_ALL",
         "compareRunSections": [{"uuid": "sweep", "name": "Sweep", "display": True, "columns": 1}],
-        "compareRunCharts": _charts(params),
+        "compareRunCharts": _charts(chart, params),
     }
     for number, (dataset, digest) in enumerate(recorded.datasets.items(), start=1):
         family = f"tags.`{PARENT_TAG}` = '{parent}' and params.dataset_digest = '{digest}'"
@@ -46,7 +46,9 @@ def save_views(
                 title += f", on {dataset}"
             if SWEEP_TAG not in experiment.tags:
                 title += f" ({results.folder.name})"
-            state = json.dumps({"searchFilter": f"{runs} and {family}"} | layout)
+            state = json.dumps(
+                {"searchFilter": f"{runs.format(chart=chart)} and {family}"} | layout
+            )
             view = json.dumps({"name": title, "createdAt": 0, "state": state})
             tag = _VIEW_TAG + _key(experiment, recorded.id, name, number)
             if experiment.tags.get(tag) != view:
@@ -69,11 +71,15 @@ def _key(experiment: "Experiment", sweep: str, view: str, dataset: int) -> str:
     return view if SWEEP_TAG in experiment.tags else f"{view}-{sweep[:8]}"  # it may be shared
 
 
-def _charts(params: list[str]) -> list[dict[str, Any]]:
-    axes = {"xaxis": {"key": CHOSEN_ON, "type": "METRIC"}, "yaxis": {"key": "f1", "type": "METRIC"}}
+def _charts(chart: Chart, params: list[str]) -> list[dict[str, Any]]:
+    def axis(column: str) -> dict[str, str]:
+        kind, _, key = column.partition("s.")
+        return {"key": key, "type": kind.upper()}
+
+    metrics = [CHOSEN_ON, axis(chart.y)["key"]]
     charts: list[dict[str, Any]] = [
-        {"type": "PARALLEL", "selectedParams": params, "selectedMetrics": [CHOSEN_ON, "f1"]},
-        {"type": "SCATTER", **axes},
+        {"type": "SCATTER", "xaxis": axis(chart.x), "yaxis": axis(chart.y)},
+        {"type": "PARALLEL", "selectedParams": params, "selectedMetrics": metrics},
         {"type": "LINE", "metricKey": "loss", "xAxisKey": "step"},
     ]
     shared = {"metricSectionId": "sweep", "deleted": False, "isGenerated": False}

@@ -28,9 +28,11 @@ def verdict(results):
     return report_of(results).verdict("flows")
 
 
-def test_the_verdict_and_the_page_lead_with_what_to_expect(day, tmp_path):
+def test_what_to_expect_comes_after_the_answer_and_before_the_statistics(day, tmp_path):
     results = run_without_ray(tmp_path, "augmentations", day, **GOOD)
-    winner, (first, second, *_) = pd.read_csv(tmp_path / "summary.csv").iloc[0], verdict(results)
+    winner = pd.read_csv(tmp_path / "summary.csv").iloc[0]
+    _, named, first, second, *_ = verdict(results)
+    assert named == f"The winner is {winner['name']}."
     conditions = pd.read_csv(tmp_path / "tables/conditions.csv", index_col="condition")
     assert winner["expected_f1"] == pytest.approx(conditions["f1"].mean())
     assert winner["expected_fpr"] == pytest.approx(conditions["fpr"].mean())

@@ -9,7 +9,7 @@ import pytest
 from ids.flows.simulate import Traffic
 from sweeps.analysis.results import Results
 from sweeps.methods import report_of
-from sweeps.report.page import command
+from sweeps.report.commands import command
 from sweeps.report.sections import sections
 from sweeps.report.tables import Table
 from sweeps.report.writing import write_report
@@ -21,6 +21,9 @@ from tests.browsing import browser_page
 from tests.sweeping import run_without_ray
 
 MARKUP = "=<img src=x onerror=alert(1)>$_{%"
+OUT_OF_SIGHT = """[...document.querySelectorAll("td")]
+    .filter(cell => cell.getBoundingClientRect().right > innerWidth).map(cell => cell.innerText)"""
+FIGURE_SCALES = "[...document.images].map(image => image.width / image.getAttribute('width'))"
 QUICK = {"seeds": 2, "epochs": 3, "width": 8}
 PAIRS = {"positive": ["identity", "drop-nodes"], "negative": ["perm-all-edges", "mask-edges"]}
 
@@ -43,7 +46,16 @@ def html_of(results):
 
 def test_the_verdict_comes_first_and_every_figure_and_table_is_a_file_too(swept):
     html, folder = html_of(swept), swept.folder.path
-    parts = ("verdict", "figure-heatmap", "controls", "curves", "recall", "data", "reproduce")
+    parts = (
+        "verdict",
+        "figure-heatmap",
+        "controls",
+        "ranking",
+        "curves",
+        "recall",
+        "data",
+        "reproduce",
+    )
     places = [html.index(f'id="{part}"') for part in parts]
     assert places == sorted(places)
     assert all(swept.finished(d)["name"].iloc[0] in html[: places[1]] for d in swept.datasets)
@@ -130,7 +142,7 @@ def test_replay_has_score_matrices_and_the_papers_figures(real_flows, tmp_path):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("width", [1280, 420])
+@pytest.mark.parametrize("width", [1280, 800, 390])
 def test_the_report_opens_in_a_browser_by_itself(swept, tmp_path, width):
     alone = tmp_path / "report.html"
     alone.write_text(html_of(swept), encoding="utf-8")
@@ -142,7 +154,37 @@ def test_the_report_opens_in_a_browser_by_itself(swept, tmp_path, width):
         assert MARKUP in page.inner_text("#verdict")
         assert page.evaluate("[...document.images].map(i => i.naturalWidth > 0)") == [True] * 3
         assert page.evaluate("document.documentElement.scrollWidth") <= width
+        assert page.evaluate(OUT_OF_SIGHT) == []
+        assert min(page.evaluate(FIGURE_SCALES)) >= 0.7  # so that 8 pt is 8.5 px at least
         links = page.evaluate("[...document.links].map(a => a.getAttribute('href'))")
     assert [url for url in fetched if not url.startswith("data:")] == [alone.as_uri()]
     assert not complaints
     assert all((swept.folder.path / link).is_file() for link in links)
+
+
+@pytest.mark.slow
+def test_the_table_of_all_configurations_sorts_and_filters(swept):
+    candidates = swept.finished("flows")
+    with browser_page() as page:
+        page.goto((swept.folder.path / "report.html").as_uri())
+        table = page.locator(".ranking").last
+        scores = table.locator('tbody tr:visible [data-heading="test F1"]')
+        for descending in (True, False):
+            table.get_by_role("button", name="test F1").first.click()
+            shown = list(map(float, scores.all_inner_texts()))
+            assert shown == sorted(shown, reverse=descending)
+            assert len(shown) == len(candidates) + 4  # and the controls
+        table.get_by_role("searchbox").fill("MASK drop-nodes")
+        expected = candidates.set_index("name")["f1"]["drop-nodes / mask-edges"]
+        assert scores.all_inner_texts() == [f"{expected:.3f}"]
+
+
+def test_heatmaps_share_a_scale_and_mark_their_winners(swept):
+    figure = report_of(swept).presentation.figures(swept)["heatmap"]
+    maps = [ax for ax in figure.axes if ax.images]
+    assert len({ax.images[0].get_clim() for ax in maps}) == 1
+    for ax, dataset in zip(maps, swept.datasets, strict=True):
+        (mark,) = (patch for patch in ax.patches if patch.get_gid() == "winner")
+        column, row = mark.center
+        pair = ax.get_yticklabels()[row].get_text(), ax.get_xticklabels()[column].get_text()
+        assert " / ".join(pair) == swept.finished(dataset)["name"].iloc[0]

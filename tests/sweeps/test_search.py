@@ -44,7 +44,8 @@ def test_a_search_climbs_on_validation_and_confirms_on_fresh_seeds(tmp_path, flo
     pruned = results.rows.query("status == 'pruned'").groupby("trial")["seed"].agg(tuple)
     assert set(pruned) == {RACING_SEEDS[:1], RACING_SEEDS}
     said = " ".join(report_of(results).verdict("flows"))
-    assert "the search gained -40.0" in said
+    assert said.startswith("The winner does worse than the starting configuration")
+    assert "or -40.0 ±" in said and "baseline" not in said
     assert "best have detector=pca" in said
 
 

@@ -45,6 +45,8 @@ def named_winner(f1):
     summary = summary_of(rows)
     results = SimpleNamespace(
         seeds=5,
+        rows=pd.DataFrame({"method": ["anomal-e"]}),
+        name_of=str,
         study=AUGMENTATIONS,
         trials={name: SimpleNamespace(baseline=NAMES[0]) for name in NAMES},
         comparison=lambda _: compare(rows, "f1_gain", BASELINES),

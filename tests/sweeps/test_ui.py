@@ -67,6 +67,7 @@ def test_the_printed_links_open_the_ranked_runs_their_charts_and_the_report(flow
         assert list(map(float, scores.all_inner_texts())) == pytest.approx(
             list(ranked["val_score"])
         )
+        assert page.locator('.ag-row[row-index="0"]').get_by_text(ranked["name"].iloc[0]).count()
         assert all(page.get_by_role("link", name=name).count() for name in ranked["name"])
 
         page.goto("about:blank")
@@ -77,3 +78,7 @@ def test_the_printed_links_open_the_ranked_runs_their_charts_and_the_report(flow
         assert (
             ranked["name"].iloc[0] in page.frame_locator("iframe").locator("#verdict").inner_text()
         )
+        report = page.frame_locator("iframe")
+        report.get_by_text("summary.csv", exact=True).click()
+        assert report.locator("a[href]").count() == 0  # following one would blank the frame
+        assert report.locator("#verdict").is_visible()

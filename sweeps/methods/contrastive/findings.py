@@ -31,7 +31,7 @@ def against_controls(results: Results, dataset: str) -> list[str]:
     winner, lines = candidates.iloc[0], []
     controls = results.controls_of(winner["trial"])
     if winner["sees"] == "flow":
-        lines.append("The winner uses no encoder.")
+        lines.append("The winner uses no encoder: its detector reads each flow's own features.")
         for f1 in candidates.loc[candidates["sees"].isin(["hosts", "both"]), "f1"][:1]:
             lines.append(f"The best candidate with an encoder scores {f1:.3f}.")
     for control, (subject, other) in _WHAT_IT_ISOLATES.items():
@@ -45,9 +45,9 @@ def against_controls(results: Results, dataset: str) -> list[str]:
         lines.append(_judged(subject, lead, margin, scores))
     if {"known-sources", "pair-ceiling"} <= set(controls.index):
         lines.append(
-            f"Flagging the sources that attacked in training scores "
-            f"{controls['f1']['known-sources']:.3f}; the ceiling for a score that is constant on a "
-            f"host pair is {controls['f1']['pair-ceiling']:.3f}."
+            f"Simply flagging the sources that attacked in training scores "
+            f"{controls['f1']['known-sources']:.3f}. No detector that gives all the flows between "
+            f"two hosts one score can exceed about {controls['f1']['pair-ceiling']:.3f}."
         )
     if winner["features"] == "paper" and winner["protocol"] != "paper":
         lines.append("Its features encode categories with the training labels.")

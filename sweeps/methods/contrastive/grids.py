@@ -1,7 +1,7 @@
 """The paper's table of gains, positives by negatives, for figures and the terminal alike."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -16,11 +16,8 @@ class Grid:
     title: str
     gain: pd.DataFrame
     significant: pd.DataFrame
-
-    @property
-    def reach(self) -> float:
-        """The end of the colour scale. At least 1%, so that trifles look pale."""
-        return float(np.nanmax(self.gain.abs().to_numpy(float), initial=1))
+    winner: tuple[str, str] | None  # its row and column, if it is in this grid
+    reach: float = 1.0  # the end of the colour scale, which all grids share
 
     def cell(self, row: int, column: int) -> str:
         gain = self.gain.iloc[row, column]
@@ -32,15 +29,20 @@ class Grid:
 
 
 def gain_grids(results: Results) -> list[Grid]:
-    grids = []
+    grids, winners = [], [trial.key for trial in map(results.winner, results.datasets) if trial]
     for title, part in slices(results, ("positive", "negative")):
         cells = part.dropna(subset="positive").set_index(["positive", "negative"])
         if len(cells):
             rows, columns = (_in_published_order(cells.index.unique(level)) for level in (0, 1))
             gain = cells["f1_gain"].unstack().loc[rows, columns]
             marked = cells["significant"].unstack().loc[rows, columns].fillna(False).astype(bool)
-            grids.append(Grid(title, gain, marked))
-    return grids
+            won = cells.index[cells["trial"].isin(winners)]
+            grids.append(Grid(title, gain, marked, next(iter(won), None)))
+    # At least 1%, so that trifles look pale.
+    reach = max(
+        (np.nanmax(grid.gain.abs().to_numpy(float), initial=1) for grid in grids), default=1
+    )
+    return [replace(grid, reach=float(reach)) for grid in grids]
 
 
 def _in_published_order(names: Collection[str]) -> list[str]:

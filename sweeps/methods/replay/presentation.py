@@ -5,19 +5,21 @@ from dataclasses import replace
 from sweeps.analysis import searches
 from sweeps.analysis.results import Results
 from sweeps.methods.replay import figures, intervals, studies, tables
-from sweeps.methods.replay.findings import describe_front, findings
-from sweeps.report.presentation import Presentation, Section
+from sweeps.methods.replay.findings import describe_front, findings, what_is_enough, which_alpha
+from sweeps.report.presentation import Chart, Presentation, Section
 from sweeps.report.tables import Column
 
 
 def _search_findings(results: Results, dataset: str) -> list[str]:
     return [
         *findings(results, dataset),
+        searches.against_default(results, dataset),
         describe_front(results, dataset),
         *searches.findings(results, dataset),
     ]
 
 
+_WITH_FINE_TUNING = "params.strategy != 'joint'"
 _MATRICES = Section(
     "matrices",
     "What is kept, task by task",
@@ -33,11 +35,21 @@ _INTERVALS = Section(
 )
 _BUFFER = Presentation(
     "How large a replay buffer keeps the old tasks?",
+    "A model learns the datasets one after another, as tasks, and tends to forget earlier ones. "
+    "Replay keeps a small buffer of old flows to train on too: a sampler picks them, and α weighs "
+    "the new task against them. The baseline is the published method, with as large a buffer.",
+    what_is_enough,
+    Chart("metrics.buffer_flows", "metrics.forgetting", _WITH_FINE_TUNING),
+    "buffer",
     figures.of_buffer,
     findings,
     columns={
-        "f1_lead": Column("lead, points", "{:+z.2f}"),
-        "forgetting": Column("forgetting, points", "{:z.1f}"),
+        "f1_lead": Column(
+            "lead, points", "{:+z.2f}", "how far its test F1 is above the baseline's, in hundredths"
+        ),
+        "forgetting": Column(
+            "forgetting, points", "{:z.1f}", "the F1 that earlier tasks lost, in hundredths"
+        ),
     },
     controls={
         "finetune": "learns each task and keeps nothing",
@@ -53,7 +65,11 @@ _BUFFER = Presentation(
     sections=(_MATRICES, _INTERVALS),
 )
 _ALPHA = replace(
-    _BUFFER, question="How should new flows weigh against replayed ones?", figures=figures.of_alpha
+    _BUFFER,
+    question="How should new flows weigh against replayed ones?",
+    figures=figures.of_alpha,
+    answer=which_alpha,
+    chart=Chart("params.alpha", "metrics.f1"),
 )
 _SEARCH = replace(
     _BUFFER,

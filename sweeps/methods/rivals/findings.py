@@ -1,5 +1,7 @@
 """Which labels the winner used, and whether the graph helped."""
 
+from typing import Any
+
 import pandas as pd
 
 from sweeps.analysis.results import Results
@@ -9,20 +11,24 @@ _NEGLIGIBLE = 0.01
 
 
 def findings(results: Results, dataset: str) -> list[str]:
-    candidates = results.finished(dataset)
-    details = [results.details(results.trials[key])[0] for key in candidates["trial"]]
-    uses_graph = pd.Series([own["uses_graph"] for own in details], candidates.index)
-    reads = "the graph of hosts" if uses_graph.iloc[0] else "each flow alone"
-    return [
-        *_on_the_graph(results, dataset, candidates[uses_graph], candidates[~uses_graph]),
-        f"The winner reads {reads}, and trains on these labels: {details[0]['labels_used']}.",
-    ]
+    return [on_the_winner(results, dataset), *on_the_graph(results, dataset)]
 
 
-def _on_the_graph(
-    results: Results, dataset: str, with_graph: pd.DataFrame, without: pd.DataFrame
-) -> list[str]:
+def on_the_winner(results: Results, dataset: str) -> str:
+    winner = _details(results, results.finished(dataset)["trial"].iloc[0])
+    reads = "the graph of hosts" if winner["uses_graph"] else "each flow alone"
+    return f"The winner reads {reads}, and trains on these labels: {winner['labels_used']}."
+
+
+def _details(results: Results, trial: str) -> dict[str, Any]:
+    return results.details(results.trials[trial])[0]
+
+
+def on_the_graph(results: Results, dataset: str) -> list[str]:
     """The best of each side was chosen on validation flows, so test flows can judge the two."""
+    candidates = results.finished(dataset)
+    uses_graph = candidates["trial"].map(lambda trial: _details(results, trial)["uses_graph"])
+    with_graph, without = candidates[uses_graph], candidates[~uses_graph]
     if with_graph.empty or without.empty:
         return []
     first, second = with_graph.iloc[0], without.iloc[0]
@@ -39,6 +45,7 @@ def _on_the_graph(
         answer = "This sweep cannot tell whether the graph helped"
     reach = "" if pd.isna(margin) else f" ± {100 * margin:.1f}"
     return [
-        f"{answer}. Expected F1 is {first['expected_f1']:.3f} with it ({first['name']}) and "
-        f"{second['expected_f1']:.3f} without ({second['name']}): {100 * lead:+z.1f}{reach} points."
+        f"{answer}. The best detector expects F1 {first['expected_f1']:.3f} with it "
+        f"({first['method']}) and {second['expected_f1']:.3f} without ({second['method']}): "
+        f"{100 * lead:+z.1f}{reach} points."
     ]
