@@ -34,7 +34,7 @@ class SupervisedConfig(Settings):
 
     @property
     def labels_used(self) -> str:
-        attacks = "all attacks" if self.labels == "all" else f"{int(self.labels):,} attacks"
+        attacks = "1 attack" if self.labels == "1" else f"{self.labels} attacks"
         return f"benign, {attacks}" + (" by class" if self.names_classes else "")
 
 

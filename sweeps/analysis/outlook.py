@@ -10,9 +10,11 @@ from sweeps.store.trials import Trial
 LOWEST_FIT_F1 = 0.75  # midway between a perfect detector and one that flags nothing
 HIGHEST_FIT_FPR = 0.1  # unless `max_fpr` says otherwise
 _SPLIT_CAVEATS = {
-    "random": "The split is random and not by time, so later traffic may differ more than this.",
+    "random": "Test flows were picked at random and not by time, so later ones may differ more.",
     "host": "The split is by host and not by time, so later traffic may differ more than this.",
-    "time within classes": "A period is short of a label, so each class held out its latest flows.",
+    "time within classes": (
+        "Attacks are unevenly spread in time, so the latest flows of each class were held out."
+    ),
 }
 
 

@@ -116,6 +116,12 @@ class Results:
         return list(dict.fromkeys(["method", *keys])) if len(methods) > 1 else keys
 
     @property
+    def compared_on(self) -> str:
+        """The F1 that tells its candidates apart. A search is for use, so it takes the expected."""
+        expects = self.study.search and self.rows["expected_f1"].notna().any()
+        return "expected_f1" if expects else self.study.effect.metric
+
+    @property
     def unfinished(self) -> int:
         return sum(len(trial.seeds) for trial in self.trials.values()) - len(self.rows)
 

@@ -72,9 +72,11 @@ def against_default(results: Results, dataset: str) -> str:
     other = f"the {'default' if unchanged else 'starting'} configuration"
     if default is None:
         return f"The search cannot be compared with {other}, which has not run all its seeds."
+    if not results.study.baseline:  # it compares methods
+        other += f" ({results.trials[default].settings['method']})"
     if default == finalists["trial"].iloc[0]:
         return f"The search found nothing better than {other}."
-    metric = "f1" if finalists["expected_f1"].isna().all() else "expected_f1"
+    metric = results.compared_on
     own, theirs = finalists[metric].iloc[0], finalists.set_index("trial")[metric][default]
     margin = lead_margin(results.rows_of(dataset), finalists["trial"], default, metric)
     judged = "cannot be told from"

@@ -32,7 +32,7 @@ def _comparison(results: Results, metric: str) -> Table | None:
 
     means = block(cells.apply(_mean, axis=1), names)
     means.insert(0, "labels", cells.groupby("name")["labels"].first())
-    differences = block(cells.apply(_difference, axis=1), others)
+    differences = block(cells.apply(_difference, axis=1), others if reference in names else [])
     frame = pd.concat([means, differences.rename(index=lambda name: f"{name} − {reference}")])
     best = cells[
         cells["mean"].round(3) == cells.groupby("dataset")["mean"].transform("max").round(3)
@@ -40,14 +40,15 @@ def _comparison(results: Results, metric: str) -> Table | None:
     seeds = (
         f"Mean ± standard deviation of {results.seeds} seeds" if results.seeds > 1 else "One seed"
     )
+    missing = "" if reference in names else f"The reference, {reference}, has failed or not ended. "
     heading = COLUMNS[metric].heading
     return Table(
         "comparison" if metric == results.study.effect.metric else f"comparison-{metric}",
         f"{heading[0].upper()}{heading[1:]}, and its difference from {reference}",
         frame.rename_axis(index="name", columns=None).reset_index(),
-        f"{seeds}; the best is in bold. Differences are in points of F1. Their 95% intervals hold "
-        "for a whole column at once, and cover the seeds' noise only. Beside the labels that it "
-        "trains on, every method uses the validation labels, for its threshold.",
+        f"{missing}{seeds}; the best is in bold. Differences are in hundredths of F1. Their 95% "
+        "intervals hold for a whole column at once, and cover the seeds' noise only. Beside the "
+        "labels that it trains on, every method uses the validation labels, for its threshold.",
         columns={"name": COLUMNS["name"], "labels": Column("training labels")}
         | {f"on {dataset}": Column(results.title(dataset)) for dataset in datasets},
         bold={

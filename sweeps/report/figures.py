@@ -8,6 +8,7 @@ import pandas as pd
 from sweeps.analysis.shortlist import short_name, shortlist
 from sweeps.report.canvas import COLOURS, panels, seeds_note
 from sweeps.report.presentation import Report
+from sweeps.report.tables import COLUMNS
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -33,18 +34,22 @@ def of_any_study(report: Report) -> dict[str, "Figure"]:
 
 def _controls(results: Results, datasets: list[str]) -> dict[str, "Figure"]:
     shortlists = [shortlist(results, dataset, _LEADERS) for dataset in datasets]
+    metric = results.compared_on
+    shortlists = [rows.dropna(subset=metric) for rows in shortlists]
     labels = [[_label(row) for _, row in rows.iterrows()] for rows in shortlists]
     lines = max(len(own) * max(1 + label.count("\n") for label in own) for own in labels)
     height = 1.2 + 0.2 * max(map(len, labels)) + 0.14 * lines
     figure, axes = panels(len(datasets), 4.4, height, columns=2)
     for ax, dataset, rows, names in zip(axes, datasets, shortlists, labels, strict=True):
-        seeds = results.rows_of(dataset).query("status == 'ok'").groupby("trial")["f1"]
+        seeds = results.rows_of(dataset).query("status == 'ok'").groupby("trial")[metric]
         for place, (_, row) in enumerate(rows.iterrows()):
             colour, marker = _LOOKS[row["part"]]
             each = seeds.get_group(row["trial"])
-            ax.hlines(place, row["f1_low"], row["f1_high"], color=colour, lw=5, alpha=0.25)
+            ax.hlines(
+                place, row[f"{metric}_low"], row[f"{metric}_high"], color=colour, lw=5, alpha=0.25
+            )
             ax.plot(each, [place] * len(each), "|", color=colour, ms=7)
-            ax.plot(row["f1"], place, marker, color=colour, ms=7, mec="white")
+            ax.plot(row[metric], place, marker, color=colour, ms=7, mec="white")
             # Above its marks and not beside them, so that a long name needs no wide figure.
             ax.annotate(
                 names[place],
@@ -59,10 +64,11 @@ def _controls(results: Results, datasets: list[str]) -> dict[str, "Figure"]:
         ax.spines["left"].set_visible(False)
         low, high = seeds.min()[rows["trial"]].min(), seeds.max()[rows["trial"]].max()
         room = 0.1 * (high - low) + 0.002  # few seeds give bands that would dwarf the rest
-        ax.set(title=fill(results.title(dataset), 45), xlabel="test macro F1")
+        ax.set(title=fill(results.title(dataset), 45), xlabel=COLUMNS[metric].heading)
         ax.set_ylim(len(rows) - 0.6, -0.9)
         ax.set_xlim(low - room, min(high + room, 1.002))
         ax.ticklabel_format(axis="x", useOffset=False)
+        ax.locator_params(axis="x", nbins=5)
         ax.grid(axis="x", color="#eeeeee")
     seeds_note(figure, results.seeds, "Ticks: single seeds.\nBand: the mean's 95% interval.")
     return {"controls": figure}

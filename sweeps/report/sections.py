@@ -96,7 +96,7 @@ def _ranking(report: Report, dataset: str) -> Iterator[Table]:
     columns, shown = report.columns, []
     for metric in report.leading_metrics:
         shown.append(metric)
-        if metric in (effect.metric, effect.column) and f"{metric}_low" in rows:
+        if metric in (results.compared_on, effect.column) and f"{metric}_low" in rows:
             shown.append(interval := f"{metric}_interval")
             rows[interval] = _intervals(rows, metric, columns[metric].number)
             columns[interval] = Column(f"{columns[metric].heading.partition(',')[0]}, 95% interval")

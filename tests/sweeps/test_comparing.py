@@ -99,6 +99,13 @@ def test_compare_has_a_papers_table(flows_file, tmp_path):
     assert "<b>" in (tmp_path / "out/report.html").read_text(encoding="utf-8").split("Side by")[1]
 
 
+def test_a_reference_that_failed_is_not_replaced(flows_file, tmp_path):
+    settings = QUICK | {"method": ["graphids", "trees"], "graphids.lr": 1e30}
+    table = comparisons(run_without_ray(tmp_path, "compare", flows_file, **settings))[0]
+    assert list(table.frame["name"]) == ["trees"]
+    assert table.note.startswith("The reference, graphids, has failed")
+
+
 def test_a_labels_axis_multiplies_only_the_methods_that_read_them(flows_file, tmp_path):
     settings = QUICK | {"method": ["anomal-e", "trees"], "labels": [3, "all"], "target": "class"}
     results = run_without_ray(tmp_path / "out", "compare", flows_file, **settings)

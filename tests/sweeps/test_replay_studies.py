@@ -11,7 +11,7 @@ from ids.results import CHOSEN_ON
 from sweeps.analysis.results import Results
 from sweeps.methods import report_of
 from sweeps.methods.replay import intervals
-from sweeps.methods.replay.findings import findings
+from sweeps.methods.replay.findings import findings, what_is_enough
 from tests.sweeping import PROJECT, run_command, run_without_ray
 
 QUICK = {"seeds": 2, "epochs": 10, "width": 8, "lr": 0.02}
@@ -31,10 +31,11 @@ def swept(tasks, tmp_path_factory):
 
 
 def concluded(swept, val_f1):
-    """The findings, were the validation F1 of these configurations as given, and else 0.5."""
+    """The answer and the findings, were the validation F1 of these configurations as given, and else 0.5."""
     results = Results.read(swept.folder)
     results.rows[CHOSEN_ON] = results.rows["name"].map(val_f1).fillna(0.5)
-    return " ".join(findings(results, results.datasets[0]))
+    (dataset,) = results.datasets
+    return " ".join([*what_is_enough(results, dataset), *findings(results, dataset)])
 
 
 def test_each_bound_runs_once_and_the_tables_have_the_replay_columns(swept):
@@ -59,17 +60,19 @@ def test_the_saved_winner_is_a_candidate_with_its_buffer(swept):
     [
         (
             {"joint": 0.95, "random buffer=100": 0.949, "random buffer=20": 0.942},
-            "A buffer of 20 flows is enough: random buffer=20 ends within 1 point of joint",
+            "20 flows are enough, the smallest size tried. With random buffer=20, the model ends "
+            "within 1 point of keeping every flow",
         ),
         (
             {"joint": 0.95, "random buffer=100": 0.949, "random buffer=20": 0.938},
-            "A buffer of 100 flows is enough",
+            "100 flows are enough. With",
         ),
         ({"joint": 0.95, "random buffer=100": 0.92}, "the best is 3.0 points short"),
         ({"joint": 0.95, "finetune": 0.945}, "These tasks need no buffer"),
         (
             {"joint": 0.9, "finetune": 0.9, "random buffer=100": 0.95},
-            "A buffer of 100 flows is enough: random buffer=100 ends within 1 point of the winner",
+            "100 flows are enough. With random buffer=100, the model ends within 1 point of the "
+            "winner",
         ),
     ],
 )
