@@ -31,7 +31,7 @@ def swept(tasks, tmp_path_factory):
 
 
 def concluded(swept, val_f1):
-    """The answer and the findings, were the validation F1 of these configurations as given, and else 0.5."""
+    """What is said, were the validation F1 of these configurations as given, and else 0.5."""
     results = Results.read(swept.folder)
     results.rows[CHOSEN_ON] = results.rows["name"].map(val_f1).fillna(0.5)
     (dataset,) = results.datasets
