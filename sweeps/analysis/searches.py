@@ -71,7 +71,7 @@ def against_default(results: Results, dataset: str) -> str:
     unchanged = starting_point(results.study, results.spec) == vars(results.study.settings())
     other = f"the {'default' if unchanged else 'starting'} configuration"
     if default is None:
-        return f"The search cannot be compared with {other}, which has not run all its seeds."
+        return f"The search cannot be compared with {other}, which is not among its finalists."
     if not results.study.baseline:  # it compares methods
         other += f" ({results.trials[default].settings['method']})"
     if default == finalists["trial"].iloc[0]:

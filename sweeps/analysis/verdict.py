@@ -8,8 +8,15 @@ from ids.results import CHOSEN_ON
 from sweeps.analysis.results import Results
 from sweeps.analysis.shortlist import places
 
-NO_WINNER = "No candidate has run all its seeds, so there is no winner."
 _UNITS = {"%": "%", " pt": " points"}
+
+
+def no_winner(results: Results, dataset: str) -> list[str]:
+    reasons = results.rows_of(dataset)["reason"].dropna().value_counts().index[:1]
+    return [
+        "No candidate has run all its seeds, so there is no winner.",
+        *(f"The commonest failure was: {reason}." for reason in reasons),
+    ]
 
 
 def the_winner(results: Results, dataset: str) -> str:
@@ -34,6 +41,10 @@ def beats_the_baseline(results: Results, dataset: str, kind: str = "configuratio
     if better.iloc[0]:
         lead = f"{winner[effect.column]:.1f}{_UNITS[effect.unit]}"
         return f"The best {kind} beats {baseline} by {lead}."
+    if better.any() and results.trials[winner["trial"]].baseline == winner["trial"]:
+        return (
+            f"No {kind} beats {baseline} on the validation flows, though some do on the test flows."
+        )
     if better.any():
         return f"The winner does not beat {baseline} on the test flows, though another {kind} does."
     return f"No {kind} beats {baseline} by more than chance."
@@ -98,12 +109,12 @@ def _ties(results: Results, candidates: pd.DataFrame) -> list[str]:
         return ["One seed cannot tell a difference from chance: use `--set seeds=5`."]
     if len(candidates) == 1:
         return []
-    others = int(candidates["tied_with_best"].sum()) - 1
-    kind = "finalist" if results.study.search else "candidate"
-    tied = f"{others} other {kind}s are" if others > 1 else f"{others or 'no'} other {kind} is"
+    tied, kind = candidates["tied_with_best"], "finalists" if results.study.search else "candidates"
     return [
-        f"On the test flows, {tied} within seed noise of the best. Seed noise is how much a score "
-        "changes when the same training is repeated with other random numbers."
+        f"{tied.sum()} of the {len(tied)} {kind} {'are' if tied.sum() > 1 else 'is'} within seed "
+        f"noise of the best on the test flows, {'including' if tied.iloc[0] else 'but not'} the "
+        "winner. Seed noise is how much a score changes when a training is repeated with other "
+        "random numbers."
     ]
 
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from sweeps.analysis.shortlist import short_name, shortlist
-from sweeps.report.canvas import COLOURS, panels, seeds_note
+from sweeps.report.canvas import COLOURS, PANEL_INCHES, TITLE_LETTERS, panels, seeds_note
 from sweeps.report.presentation import Report
 from sweeps.report.tables import COLUMNS
 
@@ -39,7 +39,7 @@ def _controls(results: Results, datasets: list[str]) -> dict[str, "Figure"]:
     labels = [[_label(row) for _, row in rows.iterrows()] for rows in shortlists]
     lines = max(len(own) * max(1 + label.count("\n") for label in own) for own in labels)
     height = 1.2 + 0.2 * max(map(len, labels)) + 0.14 * lines
-    figure, axes = panels(len(datasets), 4.4, height, columns=2)
+    figure, axes = panels(len(datasets), PANEL_INCHES, height, columns=2)
     for ax, dataset, rows, names in zip(axes, datasets, shortlists, labels, strict=True):
         seeds = results.rows_of(dataset).query("status == 'ok'").groupby("trial")[metric]
         for place, (_, row) in enumerate(rows.iterrows()):
@@ -64,7 +64,7 @@ def _controls(results: Results, datasets: list[str]) -> dict[str, "Figure"]:
         ax.spines["left"].set_visible(False)
         low, high = seeds.min()[rows["trial"]].min(), seeds.max()[rows["trial"]].max()
         room = 0.1 * (high - low) + 0.002  # few seeds give bands that would dwarf the rest
-        ax.set(title=fill(results.title(dataset), 45), xlabel=COLUMNS[metric].heading)
+        ax.set(title=fill(results.title(dataset), TITLE_LETTERS), xlabel=COLUMNS[metric].heading)
         ax.set_ylim(len(rows) - 0.6, -0.9)
         ax.set_xlim(low - room, min(high + room, 1.002))
         ax.ticklabel_format(axis="x", useOffset=False)
@@ -88,10 +88,10 @@ def _curves(report: Report, datasets: list[str]) -> dict[str, "Figure"]:
                 drawn.append((dataset, curve, lines))
     if not drawn:
         return {}
-    figure, axes = panels(len(drawn), 4.4, 3, columns=2)
+    figure, axes = panels(len(drawn), PANEL_INCHES, 3, columns=2)
     for ax, (dataset, curve, lines) in zip(axes, drawn, strict=True):
         _draw(ax, lines)
-        ax.set(title=fill(results.title(dataset), 45), ylabel=labels[curve])
+        ax.set(title=fill(results.title(dataset), TITLE_LETTERS), ylabel=labels[curve])
         ax.set_xlabel(report.presentation.epoch_label)
         values = pd.concat(seeds.mean(axis=1) for seeds in lines.values())
         if curve == "loss" and 0 < 100 * values.min() < values.max():

@@ -9,7 +9,7 @@ import rich.table
 from ids.results import CHOSEN_ON
 from sweeps.analysis.outlook import outlook, unfit
 from sweeps.analysis.results import Results
-from sweeps.analysis.verdict import NO_WINNER, statistics, the_winner
+from sweeps.analysis.verdict import no_winner, statistics, the_winner
 from sweeps.report.tables import COLUMNS, Column, Table
 
 if TYPE_CHECKING:
@@ -89,7 +89,7 @@ class Report:
     def verdict_in_parts(self, dataset: str) -> Verdict:
         results, presentation, study = self.results, self.presentation, self.results.study
         if (winner := results.winner(dataset)) is None:
-            return Verdict([NO_WINNER], [], [])
+            return Verdict(no_winner(results, dataset), [], [])
         answer = [*presentation.answer(results, dataset), the_winner(results, dataset)]
         if results.unfinished:
             answer[0] = f"So far: {answer[0]}"

@@ -85,6 +85,17 @@ def test_the_printed_commands_score_and_train_the_same_winner(swept, tmp_path, m
     assert (alone["role"] == "candidate").sum() <= (2 if swept.study.settings.in_sequence else 1)
 
 
+def test_the_command_of_an_unfinished_report_finishes_it(flows_file, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with without_figures():
+        whole = run_without_ray(tmp_path / "out", "compare", flows_file, method="trees", trees=3)
+        journal, scores = whole.folder.journal_file, list(whole.rows["f1"])
+        journal.write_bytes(journal.read_bytes().splitlines(keepends=True)[0])
+        ((_, finishing),) = next_steps(report_of(Results.read(whole.folder)), "flows")
+        assert CliRunner().invoke(app, shlex.split(finishing)[1:]).exit_code == 0
+    assert list(Results.read(whole.folder).rows["f1"]) == scores
+
+
 def asked_by(line):
     words = shlex.split(line)
     first = words.index("--set")

@@ -8,7 +8,16 @@ import numpy as np
 from ids.contrastive.published import BASELINE
 from sweeps.analysis.slices import slices
 from sweeps.methods.contrastive.grids import Grid, gain_grids
-from sweeps.report.canvas import COLOURS, DIVERGING, panels, seeds_note, series_style
+from sweeps.report.canvas import (
+    COLOURS,
+    DIVERGING,
+    PANEL_INCHES,
+    TITLE_LETTERS,
+    legend_below,
+    panels,
+    seeds_note,
+    series_style,
+)
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -68,7 +77,7 @@ def of_rates(results: Results) -> dict[str, "Figure"]:
     parts = slices(results, ("positive", "negative", "rate"))
     if not parts:
         return {}
-    figure, axes = panels(len(parts), 4.6, 4.8, columns=2)
+    figure, axes = panels(len(parts), PANEL_INCHES, 4.8, columns=2)
     for ax, (title, part) in zip(axes, parts, strict=True):
         pairs = part.sort_values("rate").groupby(["positive", "negative"], sort=True)
         for index, (pair, line) in enumerate(p for p in pairs if p[0] != tuple(BASELINE.values())):
@@ -77,11 +86,11 @@ def of_rates(results: Results) -> dict[str, "Figure"]:
         if (margin := (part["f1_gain_high"] - part["f1_gain"]).max()) > 0:
             ax.axhspan(-margin, margin, color="grey", alpha=0.15, lw=0, label="within seed noise")
         ax.set(
-            title=fill(title, 45),
+            title=fill(title, TITLE_LETTERS),
             xlabel="N, the share of the graph that is changed, %",
             ylabel="test F1 gain over the baseline, %",
         )
         ax.set_xticks(part["rate"].dropna().unique().astype(int))
-        ax.legend(loc="upper center", bbox_to_anchor=(0.5, -0.17), fontsize=8)
+        legend_below(ax)
     seeds_note(figure, results.seeds)
     return {"rates": figure}

@@ -10,10 +10,6 @@ from sweeps.analysis.summary import by_seed, paired_margins
 _NEGLIGIBLE = 0.01
 
 
-def findings(results: Results, dataset: str) -> list[str]:
-    return [on_the_winner(results, dataset), *on_the_graph(results, dataset)]
-
-
 def on_the_winner(results: Results, dataset: str) -> str:
     winner = _details(results, results.finished(dataset)["trial"].iloc[0])
     reads = "the graph of hosts" if winner["uses_graph"] else "each flow alone"

@@ -6,7 +6,7 @@ from sweeps.analysis import searches
 from sweeps.analysis.results import Results
 from sweeps.analysis.verdict import beats_the_baseline
 from sweeps.methods.rivals import studies
-from sweeps.methods.rivals.findings import findings, on_the_graph, on_the_winner
+from sweeps.methods.rivals.findings import on_the_graph, on_the_winner
 from sweeps.report.presentation import Chart, Presentation
 from sweeps.report.search_figures import of_search
 from sweeps.report.tables import COLUMNS, Column
@@ -24,7 +24,7 @@ _COMPARE = Presentation(
     Chart("params.method", "metrics.expected_f1"),
     "compare",
     lambda results: {},
-    findings,
+    lambda results, dataset: [on_the_winner(results, dataset)],
     columns={
         "expected_f1_lead": Column(
             "lead, points",
