@@ -225,11 +225,12 @@ class Tracker:
             for trial in results.trials.values():
                 self._log_child(trial)
             if STATE_TAG not in parent.data.tags:
-                children = {trial: run for trial, (run, _) in self._children.items()}
-                send_winners(client, parent.info.run_id, children, results)
                 send_report(client, parent.info.run_id, report)
                 client.set_tag(parent.info.run_id, STATE_TAG, state)  # from here on it is fixed
             if parent.info.status not in ("FINISHED", "FAILED"):
+                # Only a fixed parent gets them, since a param cannot change with the winner.
+                children = {trial: run for trial, (run, _) in self._children.items()}
+                send_winners(client, parent.info.run_id, children, results)
                 send_models(client, parent.info.run_id, results)
                 status = "FAILED" if len(results.failures) else "FINISHED"
                 client.set_terminated(parent.info.run_id, status)

@@ -15,7 +15,7 @@ from ids import training
 from ids.errors import InputError
 from ids.flows.simulate import Traffic
 from ids.results import CHOSEN_ON
-from sweeps.tracking import mlflow_store
+from sweeps.tracking import mlflow_store, tracker
 from sweeps.tracking.runs import IS_SWEEP, TRIAL_TAG, experiment_id, search_all
 from sweeps.winners import Winners
 from tests.sweeping import files_in, run_without_ray, without_figures
@@ -118,17 +118,29 @@ def test_the_same_command_adds_nothing(run):
     assert everything() == before
 
 
-def test_a_changed_winner_gets_a_parent_of_its_own(run):
+def only_width(width):
     train = training.train
 
-    def only_width(width):
-        def maybe(data, config, *others):
-            if getattr(config, "width", width) != width:
-                raise RuntimeError("a crash, which the next command tries again")
-            return train(data, config, *others)
+    def maybe(data, config, *others):
+        if getattr(config, "width", width) != width:
+            raise RuntimeError("a crash, which the next command tries again")
+        return train(data, config, *others)
 
-        return patch.object(training, "train", maybe)
+    return patch.object(training, "train", maybe)
 
+
+def test_a_parent_that_was_left_open_takes_another_winner(run):
+    widths = {"width": [4, 8]}
+    winner = run("scout", uri=None, **widths).winner("flows").settings["width"]
+    with only_width(12 - winner), patch.object(tracker, "send_report", side_effect=OSError):
+        run(**widths)
+    run(**widths)
+    (parent,) = parents()
+    assert (parent.info.status, parent.data.params["width"]) == ("FINISHED", str(winner))
+    assert viewed()[0].data.params["width"] == str(winner)
+
+
+def test_a_changed_winner_gets_a_parent_of_its_own(run):
     widths = {"width": [4, 8]}
     loser = 12 - run("scout", uri=None, **widths).winner("flows").settings["width"]
     with only_width(loser):
