@@ -122,6 +122,10 @@ class Results:
         return "expected_f1" if expects else self.study.effect.metric
 
     @property
+    def chooses_on_test(self) -> bool:
+        return "paper" in self.spec.set.get("protocol", ())
+
+    @property
     def unfinished(self) -> int:
         return sum(len(trial.seeds) for trial in self.trials.values()) - len(self.rows)
 
@@ -136,6 +140,10 @@ class Results:
 
     def rows_of(self, dataset: str) -> pd.DataFrame:
         return self.rows[self.rows["dataset"] == dataset]
+
+    def candidates(self, dataset: str) -> list[Trial]:
+        """Those that failed or are still to run, too."""
+        return [t for t in self.trials.values() if (t.dataset, t.role) == (dataset, "candidate")]
 
     def finished(self, dataset: str, role: str = "candidate") -> pd.DataFrame:
         """The summary rows that ran all their seeds, best on validation first."""

@@ -31,23 +31,33 @@ def the_winner(results: Results, dataset: str) -> str:
 def beats_the_baseline(results: Results, dataset: str, kind: str = "configuration") -> str:
     """The answer of a grid. `kind` is what it sweeps over, such as `pair`."""
     candidates, effect = results.finished(dataset), results.study.effect
-    winner = candidates.iloc[0]
-    baseline = f"the baseline ({results.name_of(results.trials[winner['trial']].baseline)})"
+    winner, planned = candidates.iloc[0], results.candidates(dataset)
+    own = results.trials[winner["trial"]].baseline
+    baseline = each_ones = f"the baseline ({results.name_of(own)})"
+    if len({trial.baseline for trial in planned}) > 1:
+        baseline, each_ones = f"its baseline ({results.name_of(own)})", "its own baseline"
+    if all(trial.baseline == trial.key for trial in planned):
+        return f"No {kind} was run beside {each_ones}."
+    if own not in set(candidates["trial"]):
+        return f"The winner cannot be compared with {baseline}, which has not run all its seeds."
     if all(results.trials[key].baseline == key for key in candidates["trial"]):
-        return f"No {kind} was run beside {baseline}."
+        return f"No {kind} has run all its seeds, so none can be compared with {each_ones}."
     if results.seeds == 1:
-        return f"One seed cannot show whether any {kind} beats {baseline}."
+        return f"One seed cannot show whether any {kind} beats {each_ones}."
     better = _better(candidates, effect.column)
     if better.iloc[0]:
         lead = f"{winner[effect.column]:.1f}{_UNITS[effect.unit]}"
         return f"The best {kind} beats {baseline} by {lead}."
-    if better.any() and results.trials[winner["trial"]].baseline == winner["trial"]:
+    if not better.any():
+        return f"No {kind} beats {each_ones} by more than chance."
+    if own != winner["trial"]:
+        other = "does" if baseline == each_ones else f"beats {each_ones}"
         return (
-            f"No {kind} beats {baseline} on the validation flows, though some do on the test flows."
+            f"The winner does not beat {baseline} on the test flows, though another {kind} {other}."
         )
-    if better.any():
-        return f"The winner does not beat {baseline} on the test flows, though another {kind} does."
-    return f"No {kind} beats {baseline} by more than chance."
+    if baseline != each_ones:
+        return f"The winner is a baseline, though another {kind} beats its own on the test flows."
+    return f"No {kind} beats {baseline} on the validation flows, though some do on the test flows."
 
 
 def statistics(results: Results, dataset: str) -> list[str]:
@@ -57,9 +67,12 @@ def statistics(results: Results, dataset: str) -> list[str]:
     if winner.get("splits", 1) > 1:
         interval = f"{max(winner['f1_low'], 0):.3f} to {min(winner['f1_high'], 1):.3f}"
         seeds = f"mean of {results.seeds} splits; 95% interval {interval}"
+    roles = "The validation flows choose the winner, and the test flows only measure it."
+    if results.chooses_on_test:
+        roles = "Under the published protocol, the validation flows are the test flows."
     return [
         f"Best on validation: {winner['name']}, with test macro F1 {winner['f1']:.3f} ({seeds}). "
-        "The validation flows choose the winner, and the test flows only measure it.",
+        + roles,
         *([] if results.study.search else against_baseline(results, dataset, candidates)),
         *_ties(results, candidates),
         *_controls_above(results, winner),
@@ -123,8 +136,8 @@ def _controls_above(results: Results, winner: pd.Series) -> list[str]:
     if not len(above := controls.index[controls[CHOSEN_ON] > winner[CHOSEN_ON]]):
         return []
     return [
-        f"Some controls score above the winner ({', '.join(above)}). A control is a yardstick "
-        "that is run for comparison, so it cannot be chosen."
+        f"Some controls score above the winner on the validation flows ({', '.join(above)}). A "
+        "control is a yardstick that is run for comparison, so it cannot be chosen."
     ]
 
 

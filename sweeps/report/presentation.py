@@ -90,12 +90,16 @@ class Report:
         results, presentation, study = self.results, self.presentation, self.results.study
         if (winner := results.winner(dataset)) is None:
             return Verdict(no_winner(results, dataset), [], [])
-        answer = [*presentation.answer(results, dataset), the_winner(results, dataset)]
+        answer = [
+            *unfit(results, dataset),
+            *presentation.answer(results, dataset),
+            the_winner(results, dataset),
+        ]
         if results.unfinished:
             answer[0] = f"So far: {answer[0]}"
         details = statistics(results, dataset)
         if winner.settings["method"] == study.method or not study.baseline:
             details += presentation.findings(results, dataset)
-        if winner.settings["protocol"] == "paper":
+        if results.chooses_on_test:
             details.append(f"The published protocol flatters: {presentation.paper_leaks}.")
-        return Verdict([*unfit(results, dataset), *answer], outlook(results, dataset), details)
+        return Verdict(answer, outlook(results, dataset), details)

@@ -107,12 +107,19 @@ def _ranking(report: Report, dataset: str) -> Iterator[Table]:
         columns=["place", "name", *shown, "tied_with_best"]
     )
     words = {**report.presentation.controls, **_PLACES}
+    note = (
+        "An interval shows how far a mean could move with other seeds. summary.csv has further "
+        "metrics."
+    )
+    if not results.chooses_on_test:
+        note = (
+            f"The ranking reads no test flow, so a lower row may have a higher test score. {note}"
+        )
     yield Table(
         "ranking",
         "Ranked on the validation flows",
         frame.dropna(axis=1, how="all"),
-        "The ranking reads no test flow, so a lower row may have a higher test score. An interval "
-        "shows how far a mean could move with other seeds. summary.csv has further metrics.",
+        note,
         legend={word: words[word] for word in words if word in {*rows["name"], *rows["place"]}},
         row_kinds=list(rows["part"]),
         columns=columns,

@@ -8,6 +8,7 @@ from sweeps.analysis.verdict import beats_the_baseline
 from sweeps.methods.replay import intervals
 
 ENOUGH = 0.01  # the validation F1 that a smaller buffer may cost
+_THE_WINNER = "the winner"
 
 
 def findings(results: Results, dataset: str) -> list[str]:
@@ -32,12 +33,14 @@ def findings(results: Results, dataset: str) -> list[str]:
 
 
 def what_is_enough(results: Results, dataset: str) -> list[str]:
-    candidates = results.finished(dataset)
     enough, near, instead = _near_the_best(results, dataset)
     if instead:
         return [instead]
     smallest = enough.sort_values("buffer", kind="stable").iloc[0]
-    least = smallest["buffer"] == candidates["buffer"].min() < candidates["buffer"].max()
+    sizes = [trial.settings["buffer"] for trial in results.candidates(dataset)]
+    least = smallest["buffer"] == min(sizes) < max(sizes)
+    if near.endswith(_THE_WINNER) and smallest["trial"] == enough["trial"].iloc[0]:
+        near = "no worse than by keeping every flow"
     return [
         f"{smallest['buffer']:,} flows are enough{', the smallest size tried' if least else ''}.",
         f"With {smallest['name']}, the model ends {near}. On test flows it {_outcome(smallest)}.",
@@ -63,7 +66,7 @@ def _near_the_best(results: Results, dataset: str) -> tuple[pd.DataFrame, str, s
         unknown = "A control has not run all its seeds, so no buffer can be called enough."
         return candidates[:0], "", unknown
     best = candidates[CHOSEN_ON].max()
-    mark, setter = max((bounds["joint"], "keeping every flow"), (best, "the winner"))
+    mark, setter = max((bounds["joint"], "keeping every flow"), (best, _THE_WINNER))
     near = f"within {100 * ENOUGH:g} point of {setter}"
     enough, instead = candidates[candidates[CHOSEN_ON] >= mark - ENOUGH], ""
     if bounds["finetune"] >= mark - ENOUGH:
