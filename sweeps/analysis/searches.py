@@ -94,6 +94,8 @@ def findings(results: Results, dataset: str) -> list[str]:
     lines = [
         f"The search tried {tried} configurations, and gave {confirmed} finalists fresh seeds."
     ]
+    if confirmed > tried:
+        lines[0] += " The default and the baselines count as finalists too."
     best, shared = shared_by_the_best(results, dataset)
     if shared:
         agreed = ", ".join(f"{key}={value}" for key, value in shared.items())

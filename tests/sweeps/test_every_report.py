@@ -12,6 +12,7 @@ from typer.testing import CliRunner
 from ids.flows.simulate import Traffic
 from ids.results import CHOSEN_ON
 from sweeps.analysis.results import Results
+from sweeps.analysis.shortlist import default_of
 from sweeps.cli import app
 from sweeps.methods import report_of
 from sweeps.report.commands import command, next_steps
@@ -67,6 +68,31 @@ def test_every_configuration_is_in_the_ranking(swept):
     ranking = pd.read_csv(swept.folder.path / "tables/ranking.csv")
     assert sorted(ranking["f1"]) == pytest.approx(sorted(swept.summary["f1"]))
     assert ranking["name"][0].startswith(swept.summary["name"][0])
+
+
+def test_a_search_is_compared_with_the_configuration_that_it_started_from(swept):
+    names = pd.read_csv(swept.folder.path / "tables/ranking.csv")["name"]
+    assert names.str.endswith("(default)").sum() == bool(swept.study.search)
+    said = " ".join(report_of(swept).verdict(swept.datasets[0]))
+    assert "not among its finalists" not in said
+    assert ("count as finalists too" in said) == (swept.study.name == "replay-search")
+
+
+def test_the_default_of_another_method_has_that_methods_defaults(flows_file, tmp_path):
+    settings = {"method": "combined", "trees": 3, "forest": "extra-trees", "leaf": 1, "seeds": 1}
+    with without_figures():
+        run_without_ray(
+            tmp_path,
+            "best",
+            flows_file,
+            detector=["pca", "nearest-neighbour"],
+            pooling="both",
+            trials=2,
+            **settings,
+        )
+    results = Results.read(SweepFolder(tmp_path))
+    results.rows[CHOSEN_ON] = (results.rows["detector"] == "pca").astype(float)
+    assert results.trials[default_of(results, "flows")].settings["detector"] == "nearest-neighbour"
 
 
 def test_the_printed_commands_score_and_train_the_same_winner(swept, tmp_path, monkeypatch):

@@ -1,4 +1,5 @@
 import re
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -9,6 +10,7 @@ from ids.flows.simulate import Traffic
 from ids.models import load_model
 from ids.results import CHOSEN_ON
 from sweeps.analysis.results import Results
+from sweeps.analysis.verdict import beats_the_baseline
 from sweeps.methods import report_of
 from sweeps.methods.replay import intervals
 from sweeps.methods.replay.findings import findings, what_is_enough
@@ -71,8 +73,12 @@ def test_the_saved_winner_is_a_candidate_with_its_buffer(swept):
         ({"joint": 0.95, "finetune": 0.945}, "These tasks need no buffer"),
         (
             {"joint": 0.9, "finetune": 0.9, "random buffer=100": 0.95},
-            "100 flows are enough. With random buffer=100, the model ends within 1 point of the "
-            "winner",
+            "100 flows are enough. With random buffer=100, the model ends no worse than by keeping "
+            "every flow",
+        ),
+        (
+            {"joint": 0.9, "random buffer=100": 0.95, "random buffer=20": 0.945},
+            "With random buffer=20, the model ends within 1 point of the winner",
         ),
     ],
 )
@@ -92,6 +98,44 @@ def test_how_small_a_buffer_is_enough_is_decided_on_validation(swept, val_f1, co
 def test_the_findings_say_how_often_to_retrain(swept, scores, advice, monkeypatch):
     monkeypatch.setattr(Results, "details", lambda *_: [{"f1_by_interval": scores}])
     assert advice in concluded(swept, {})
+
+
+@pytest.mark.parametrize(
+    ("leads", "answer"),
+    [
+        ({}, "No sampler beats its own baseline by more than chance."),
+        (
+            {"random buffer=100": 5},
+            "The best sampler beats its baseline (mean-of-feature buffer=100) by 5.0 points.",
+        ),
+        (
+            {"random buffer=20": 5},
+            "The winner does not beat its baseline (mean-of-feature buffer=100) on the test flows, "
+            "though another sampler beats its own baseline.",
+        ),
+    ],
+)
+def test_one_of_several_baselines_is_not_taken_for_everyones(swept, leads, answer):
+    results = Results.read(swept.folder)
+    rows, (dataset,) = results.rows, results.datasets
+    rows[CHOSEN_ON] = np.where(rows["name"] == "random buffer=100", 0.9, 0.5)
+    rows["f1_lead"] = rows["name"].map(leads).fillna(0.0).where(rows["role"] == "candidate")
+    assert beats_the_baseline(results, dataset, "sampler") == answer
+
+
+def test_a_size_that_did_not_finish_was_tried_too(swept):
+    results, (dataset,) = Results.read(swept.folder), swept.datasets
+    results.rows[CHOSEN_ON] = np.where(results.rows["strategy"] == "finetune", 0.5, 0.9)
+    winner = results.winner(dataset)
+    results.trials["small"] = replace(winner, key="small", settings=winner.settings | {"buffer": 5})
+    assert what_is_enough(results, dataset)[0] == "20 flows are enough."
+
+
+def test_the_ranking_names_every_baseline(swept):
+    names = pd.read_csv(swept.folder.path / "tables/ranking.csv")["name"]
+    assert {name for name in names if name.endswith("(baseline)")} == {
+        f"mean-of-feature buffer={size} (baseline)" for size in (20, 100)
+    }
 
 
 def test_the_report_has_the_score_on_the_next_period(swept):
