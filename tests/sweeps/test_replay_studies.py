@@ -73,8 +73,8 @@ def test_the_saved_winner_is_a_candidate_with_its_buffer(swept):
         ({"joint": 0.95, "finetune": 0.945}, "These tasks need no buffer"),
         (
             {"joint": 0.9, "finetune": 0.9, "random buffer=100": 0.95},
-            "100 flows are enough. With random buffer=100, the model ends no worse than by keeping "
-            "every flow",
+            "100 flows are enough. With random buffer=100, the model ends no worse on the "
+            "validation flows than by keeping every flow",
         ),
         (
             {"joint": 0.9, "random buffer=100": 0.95, "random buffer=20": 0.945},

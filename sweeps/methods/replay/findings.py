@@ -40,7 +40,7 @@ def what_is_enough(results: Results, dataset: str) -> list[str]:
     sizes = [trial.settings["buffer"] for trial in results.candidates(dataset)]
     least = smallest["buffer"] == min(sizes) < max(sizes)
     if near.endswith(_THE_WINNER) and smallest["trial"] == enough["trial"].iloc[0]:
-        near = "no worse than by keeping every flow"
+        near = "no worse on the validation flows than by keeping every flow"
     return [
         f"{smallest['buffer']:,} flows are enough{', the smallest size tried' if least else ''}.",
         f"With {smallest['name']}, the model ends {near}. On test flows it {_outcome(smallest)}.",
