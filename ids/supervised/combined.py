@@ -17,7 +17,7 @@ from ids.dataset import Dataset, Training
 from ids.evaluation.metrics import Scores
 from ids.flows.encoded import Flows
 from ids.method import Context
-from ids.scorer import Scorer
+from ids.scorer import Scorer, Trained
 from ids.seeding import derive_seed
 from ids.settings import unchecked
 from ids.storage import Stored
@@ -94,6 +94,25 @@ class Combined(Supervised):
         cuts = np.quantile(usual.values, 1 - np.array(NOVEL_SHARES), axis=1).T
         trees = TreesScorer.fit(training, config, seed, context.cache)
         return CombinedScorer(trees, novelty, np.median(usual.values, axis=1), cuts)
+
+    def in_place_of(self, old: Trained, fitted: Scorer) -> Scorer:
+        """Raises the cut until no task has more novel benign check flows than it had, or may have.
+
+        A fit's cut rests on a few extreme flows of a random draw. A sweep's was tried on validation
+        flows, and an untried one can raise several times the false alarms.
+        """
+        before, after = old.scorer, fitted
+        assert isinstance(before, CombinedScorer) and isinstance(after, CombinedScorer)
+        share, cuts = NOVEL_SHARES[old.kept.variant % len(NOVEL_SHARES)], after.cuts
+        for own in old.kept.checks:
+            was, now = (
+                scorer.novelty.score(own.flows).by_flow()[own.labels.benign]
+                for scorer in (before, after)
+            )
+            allowed = max(np.sum(was > before.cuts.item()), int(share * len(now)))
+            if allowed < len(now):
+                cuts = np.maximum(cuts, np.sort(now)[-1 - allowed])
+        return replace(after, cuts=cuts)
 
     def restore(self, stored: Stored, config: CombinedConfig) -> Scorer:
         novelty = ContrastiveScorer.restore(stored.part("novelty"), _on_flows(config))

@@ -24,10 +24,14 @@ class Supervised(Updatable):
         training = Training(both.flows, both.labels, task.space)
         config = replace(old.config, labels="all")  # type: ignore[call-arg]
         fitted = self.fit(training, config, seed, Context("cpu", own_cache(training)))
-        scorer = fitted.variant(old.kept.variant)
+        scorer = self.in_place_of(old, fitted.variant(old.kept.variant))
         samples = within(TRAINING_FLOWS, [*old.kept.training, _training_sample(task)])
         kept, threshold = replace(old.kept, training=samples), _threshold(old, scorer)
         return replace(old, config=config, scorer=scorer, threshold=threshold, kept=kept)
+
+    def in_place_of(self, old: Trained, fitted: Scorer) -> Scorer:
+        """`fitted`, with whatever it must carry over from the model that it replaces."""
+        return fitted
 
 
 def _training_sample(task: Dataset) -> Sample:

@@ -10,6 +10,7 @@ from ids.evaluation.metrics import Ranking
 from ids.flows.simulate import Traffic
 from ids.flows.split import split_flows
 from ids.flows.table import UNLABELLED
+from ids.supervised.combined import NOVEL_SHARES, Combined
 from ids.updating.corrections import WIDEST_REACH, Corrections
 from ids.updating.harm import Comparison, WorseModel
 from ids.updating.samples import MOST_SAMPLES, Sample, within
@@ -141,6 +142,20 @@ def test_a_few_hundred_labels_that_would_do_harm_stay_as_corrections(models, day
 def test_corrections_outlast_a_training(models, days):
     odd = relabelled(days[2].query("Attack == 'Scan'")[:1])
     assert models["trees"].update(odd).update(days[1]).score(odd)["attack"].item() == 0
+
+
+def test_a_refit_takes_no_more_benign_check_flows_for_novel(models, days):
+    old = models["combined"].trained
+    unlucky = replace(old.scorer, cuts=old.scorer.median[:, None])  # flags half of them
+    mended, (own,) = Combined().in_place_of(old, unlucky), old.kept.checks
+
+    def novel(scorer):
+        return np.sum(scorer.novelty.score(own.flows).by_flow()[own.labels.benign] > scorer.cuts)
+
+    allowed = int(NOVEL_SHARES[old.kept.variant % 3] * own.labels.benign.sum())
+    assert novel(unlucky) > 20 and novel(mended) == max(novel(old.scorer), allowed)
+    strict = replace(old.scorer, cuts=old.scorer.cuts + 1000)
+    assert Combined().in_place_of(old, strict).cuts == strict.cuts
 
 
 def test_a_budget_of_false_alarms_still_holds(days):
