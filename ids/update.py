@@ -15,7 +15,7 @@ from ids.flows.table import FlowTable
 from ids.method import Updatable, method_of
 from ids.scorer import Trained
 from ids.updating.corrections import WIDEST_REACH
-from ids.updating.harm import MAX_LOSS, Comparison, WorseModel
+from ids.updating.harm import MAX_LOSS, Comparison, WorseModel, clear_harm, gains_anywhere
 from ids.updating.kept import CHECK_FLOWS
 from ids.updating.samples import Sample, within
 
@@ -44,12 +44,13 @@ def update(
 
     def report(model: Trained, rows: Sequence[Comparison], **what: Any) -> dict[str, Any]:
         *earlier, new = (comparison.row() for comparison in rows)
-        return method.summary(model) | {"old": earlier, "new": new} | what
+        found = {"old": earlier, "new": new, "gained": gains_anywhere(rows)}
+        return method.summary(model) | found | what
 
     model, trained, undone, correcting = old, False, "", len(labelled) <= MOST_CORRECTIONS
     if len(labelled) >= FEWEST_TO_TRAIN:
         new, rows = _trained(method, old, table, seed)
-        if not (harm := _harm(rows, max_loss)):
+        if not (harm := clear_harm(rows, max_loss)):
             model, trained = new, True
         elif correcting:
             undone = harm
@@ -62,12 +63,6 @@ def update(
     added = model.corrections.reach[len(old.corrections) :]
     counts = {"corrections": len(added), "exact_corrections": int(np.sum(added == 0))}
     return model, report(model, rows, trained=trained, undone=undone, **counts)
-
-
-def _harm(comparisons: Sequence[Comparison], max_loss: float) -> str:
-    worse = (own.row() for own in comparisons if own.loses_more_than(max_loss))
-    falls = (f"{r['task']} from {r['f1_before']:.3f} to {r['f1_after']:.3f}" for r in worse)
-    return f"lowers macro F1 on {listed}" if (listed := " and on ".join(falls)) else ""
 
 
 def _trained(

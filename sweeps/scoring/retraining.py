@@ -82,6 +82,8 @@ def _print_scores(table: FlowTable, found: dict[str, Any]) -> None:
 def _what_was_learned(found: dict[str, Any]) -> Iterator[str]:
     if not found["old"]:
         yield "The model has no flows of its old tasks, so nothing shows what is kept of them."
+    if found["trained"] and not found["gained"]:
+        yield "No figure rose, so nothing shows that the new model is better than the old."
     if found["undone"]:
         yield f"Training on these labels {found['undone']}, so it was undone."
     if found["corrections"]:

@@ -12,7 +12,7 @@ from ids.flows.split import split_flows
 from ids.flows.table import UNLABELLED
 from ids.supervised.combined import NOVEL_SHARES, Combined
 from ids.updating.corrections import WIDEST_REACH, Corrections
-from ids.updating.harm import Comparison, WorseModel
+from ids.updating.harm import Comparison, WorseModel, clear_harm
 from ids.updating.samples import MOST_SAMPLES, Sample, within
 
 NETWORK = {"epochs": 60, "width": 16, "lr": 0.02}
@@ -201,6 +201,16 @@ def test_a_loss_is_clear_only_if_it_is_large_and_beyond_chance(attacks, lost, cl
     attack = np.arange(1000) < attacks
     after = attack & (np.arange(1000) >= lost)
     assert Comparison("", "", attack, attack, after).loses_more_than(5) == clear
+
+
+def test_a_small_loss_is_harm_if_nothing_is_gained_for_it():
+    attack = np.arange(1000) < 400
+    missing = attack & (np.arange(1000) >= 25)
+    loss, tie = (Comparison("old", "", attack, attack, after) for after in (missing, attack))
+    said = "lowers macro F1 on old from 1.000 to 0.974, and raises it nowhere"
+    assert clear_harm([loss, tie], 5) == said
+    assert clear_harm([loss, Comparison("new", "", attack, missing, attack)], 5) == ""
+    assert clear_harm([loss, tie], 6) == clear_harm([tie], 5) == ""
 
 
 def test_flows_without_a_label_are_refused(models, days):

@@ -163,10 +163,19 @@ def test_update_learns_a_task_and_says_what_is_kept(replay_model, tmp_path):
     updated = sweeps.load_model(tmp_path / "updated")
     found = updated.origin["update"]
     assert found["new"]["f1_after"] > found["new"]["f1_before"]
-    assert len(found["old"]) == 2
+    assert len(found["old"]) == 2 and "No figure rose" not in said
     assert all(f"{task['f1_after']:.3f}" in said for task in found["old"])
     assert len(updated.trained.scorer.tasks) == 3
     assert "2,000 flows" in command("score", tmp_path / "updated", new, "--out", tmp_path / "s.csv")
+
+
+def test_update_says_so_if_training_gained_nothing(tmp_path):
+    flows = Traffic(2000, 200, 600, 0.15).frame()
+    flows["IN_BYTES"] = 10 ** (2 + 6 * flows["Label"])  # so that no flow is ever misjudged
+    flows.to_csv(tmp_path / "day.csv", index=False)
+    sweeps.train(flows, method="trees", trees=20, left_out=0).save(tmp_path / "old")
+    said = command("update", tmp_path / "old", tmp_path / "day.csv", "--out", tmp_path / "new")
+    assert "No figure rose" in said
 
 
 def test_update_says_what_became_of_a_few_corrections(replay_model, tmp_path):
