@@ -18,7 +18,7 @@ from ids.flows.split import Split, split_flows, split_kind
 from ids.flows.table import FlowTable, Labels
 from ids.seeding import derive_seed
 from ids.settings import Settings
-from ids.updating.kept import CHECK_FLOWS
+from ids.updating.kept import CHECK_FLOWS, TRAINING_FLOWS
 from ids.updating.samples import Sample
 
 
@@ -67,6 +67,10 @@ class Dataset:
         """Validation flows, by which a saved model can tell what an update costs it here."""
         own = self.held_out
         return Sample.of(self.name, own.flows, own.labels, own.validation, CHECK_FLOWS)
+
+    def training_sample(self) -> Sample:
+        own = self.training
+        return Sample.of(self.name, own.flows, own.labels, own.labels.known, TRAINING_FLOWS)
 
     def known_traffic(self, score: Callable[[Flows], Scores], threshold: float) -> KnownTraffic:
         flows, held_out = self.training.flows, self.held_out

@@ -56,11 +56,12 @@ def update(
             undone = harm
         else:
             raise WorseModel(f"training on {table.name} {harm}", report(new, rows))
+    standing = len(model.corrections)
     if correcting:
         model, on_labelled = _corrected(old, model, table, labelled)
         if not trained:
             rows = [*_on_earlier_tasks(method, old, model), on_labelled]
-    added = model.corrections.reach[len(old.corrections) :]
+    added = model.corrections.reach[standing:]
     counts = {"corrections": len(added), "exact_corrections": int(np.sum(added == 0))}
     return model, report(model, rows, trained=trained, undone=undone, **counts)
 
@@ -78,7 +79,10 @@ def _trained(
     # A model that has no record of its earlier tasks would take them all for drift.
     known = (*earlier, task.known_traffic(new.scorer.scores, new.threshold)) if old.known else ()
     usual = Usual.of(task.training.flows.features, task.training.labels.benign) or old.usual
-    new = replace(new, known=known, usual=usual, corrections=old.corrections.clear_of(checks[-1:]))
+    new = replace(new, known=known, usual=usual)
+    if len(old.corrections):
+        upheld = old.corrections.upheld_by(table, new.encode(table).features)
+        new = replace(new, corrections=upheld.clear_of([checks[-1], task.training_sample()]))
 
     held_out = task.held_out
     tested = held_out.test & held_out.labels.known

@@ -15,7 +15,7 @@ from ids.updating.samples import Sample, within
 
 class Supervised(Updatable):
     def kept(self, data: Dataset, variant: int) -> Kept:
-        return Kept((data.check_flows(),), (_training_sample(data),), variant)
+        return Kept((data.check_flows(),), (data.training_sample(),), variant)
 
     def update(self, old: Trained, task: Dataset, seed: int) -> Trained:
         new = task.training
@@ -25,18 +25,13 @@ class Supervised(Updatable):
         config = replace(old.config, labels="all")  # type: ignore[call-arg]
         fitted = self.fit(training, config, seed, Context("cpu", own_cache(training)))
         scorer = self.in_place_of(old, fitted.variant(old.kept.variant))
-        samples = within(TRAINING_FLOWS, [*old.kept.training, _training_sample(task)])
+        samples = within(TRAINING_FLOWS, [*old.kept.training, task.training_sample()])
         kept, threshold = replace(old.kept, training=samples), _threshold(old, scorer)
         return replace(old, config=config, scorer=scorer, threshold=threshold, kept=kept)
 
     def in_place_of(self, old: Trained, fitted: Scorer) -> Scorer:
         """`fitted`, with whatever it must carry over from the model that it replaces."""
         return fitted
-
-
-def _training_sample(task: Dataset) -> Sample:
-    flows, labels = task.training.flows, task.training.labels
-    return Sample.of(task.name, flows, labels, labels.known, TRAINING_FLOWS)
 
 
 def _threshold(old: Trained, scorer: Scorer) -> float:

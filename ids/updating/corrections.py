@@ -5,8 +5,9 @@ is known to be safe, and leaves all other scores as they are.
 """
 
 import zlib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, fields, replace
+from typing import Any
 
 import numpy as np
 
@@ -42,6 +43,16 @@ class Corrections:
         both = ((getattr(self, own.name), getattr(new, own.name)) for own in fields(self))
         return Corrections(*map(np.concatenate, both))
 
+    def upheld_by(self, table: FlowTable, features: np.ndarray) -> "Corrections":
+        """Without those whose own flow has only the other label in `table`, which is newer."""
+        labels, pairs, times = table.require_labels(), _pairs(table), _times(table)
+        upheld, known = np.ones(len(self), bool), labels.known
+        for index, (own, attack, pair, time, _) in enumerate(self._each()):
+            rows = np.flatnonzero(known & _same_hosts(pairs, pair) & _same_start(times, time))
+            said = labels.attack[rows[_distances(features[rows], own) <= SAME_FLOW]]
+            upheld[index] = not len(said) or attack in said
+        return Corrections(*(array[upheld] for array in vars(self).values()))
+
     def clear_of(self, samples: Sequence[Sample]) -> "Corrections":
         """Each reaches at most halfway to a flow or a correction that has the other label.
 
@@ -74,15 +85,26 @@ class Corrections:
         times = np.full(len(scores), np.nan) if table is None else _times(table)
         flagged = scores > threshold
         wanted = flagged.copy()
-        for own, attack, pair, time, reach in zip(*vars(self).values(), strict=True):
-            among = (pairs == pair) | (pairs == _ANY_HOSTS) | (pair == _ANY_HOSTS)
+        for own, attack, pair, time, reach in self._each():
+            among = _same_hosts(pairs, pair)
             if not reach:  # only its time tells it from flows that look the same
-                among &= ~(np.abs(times - time) > _SAME_SECONDS) & (table is not None)
+                among &= _same_start(times, time) & (table is not None)
             rows = np.flatnonzero(among & (wanted != attack))
             wanted[rows[_distances(features[rows], own) <= max(reach, SAME_FLOW)]] = attack
         scores[wanted & ~flagged] = threshold + margin
         scores[flagged & ~wanted] = threshold - margin
         return scores
+
+    def _each(self) -> Iterator[tuple[Any, ...]]:
+        return zip(*vars(self).values(), strict=True)
+
+
+def _same_hosts(pairs: np.ndarray, pair: int) -> np.ndarray:
+    return (pairs == pair) | (pairs == _ANY_HOSTS) | (pair == _ANY_HOSTS)
+
+
+def _same_start(times: np.ndarray, time: float) -> np.ndarray:
+    return ~(np.abs(times - time) > _SAME_SECONDS)  # which an unknown time passes
 
 
 def _distances(features: np.ndarray, point: np.ndarray) -> np.ndarray:

@@ -144,6 +144,17 @@ def test_corrections_outlast_a_training(models, days):
     assert models["trees"].update(odd).update(days[1]).score(odd)["attack"].item() == 0
 
 
+@pytest.mark.parametrize("flows", [400, 2000])
+def test_a_later_label_of_the_same_flow_withdraws_a_correction(models, days, flows):
+    day = days[1][:flows]
+    scans = day.query("Attack == 'Scan'")[:2]
+    mistaken = models["trees"].update(relabelled(scans))
+    updated = mistaken.update(day.drop(scans.index[1]))
+    assert updated.origin["update"]["trained"]
+    assert updated.origin["update"]["corrections"] == (399 if flows == 400 else 0)
+    assert updated.score(scans)["attack"].tolist() == [1, 0]
+
+
 def test_a_refit_takes_no_more_benign_check_flows_for_novel(models, days):
     old = models["combined"].trained
     unlucky = replace(old.scorer, cuts=old.scorer.median[:, None])  # flags half of them
