@@ -56,13 +56,15 @@ def update(
             undone = harm
         else:
             raise WorseModel(f"training on {table.name} {harm}", report(new, rows))
-    standing = len(model.corrections)
+    standing, contradicted = len(model.corrections), 0
     if correcting:
         model, on_labelled = _corrected(old, model, table, labelled)
+        contradicted = int(np.sum(on_labelled.after != on_labelled.attack))
         if not trained:
             rows = [*_on_earlier_tasks(method, old, model), on_labelled]
     added = model.corrections.reach[standing:]
     counts = {"corrections": len(added), "exact_corrections": int(np.sum(added == 0))}
+    counts["contradicted"] = contradicted
     return model, report(model, rows, trained=trained, undone=undone, **counts)
 
 

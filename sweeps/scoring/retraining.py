@@ -95,6 +95,11 @@ def _what_was_learned(found: dict[str, Any]) -> Iterator[str]:
         yield (
             f"Those that cannot safely reach beyond their own flow: {found['exact_corrections']:,}."
         )
+    if found["contradicted"]:
+        yield (
+            "Labels that a later row overrules, since the model cannot tell the two flows apart: "
+            f"{found['contradicted']:,}."
+        )
     if found["trained"] and "buffer_flows" in found:
         yield f"The buffer now holds {found['buffer_flows']:,} rows."
 

@@ -181,8 +181,17 @@ def test_update_says_so_if_training_gained_nothing(tmp_path):
 def test_update_says_what_became_of_a_few_corrections(replay_model, tmp_path):
     Traffic(2000, 200, 600, 0.15, period=3).frame()[:5].to_csv(tmp_path / "five.csv", index=False)
     said = command("update", replay_model, tmp_path / "five.csv", "--out", tmp_path / "updated")
-    assert "Corrections added: 5." in said
+    assert "Corrections added: 5." in said and "overrules" not in said
     assert len(sweeps.load_model(tmp_path / "updated").trained.corrections) == 5
+
+
+def test_update_counts_labels_that_contradict_each_other(replay_model, tmp_path):
+    flows = Traffic(2000, 200, 600, 0.15, period=3).frame().query("Label == 0")[:3]
+    both = pd.concat([flows, flows[:2].assign(Label=1, Attack="Scan")])
+    both.to_csv(tmp_path / "both.csv", index=False)
+    said = command("update", replay_model, tmp_path / "both.csv", "--out", tmp_path / "updated")
+    assert "tell the two flows apart: 2." in " ".join(said.split())
+    assert sweeps.load_model(tmp_path / "updated").score(flows)["attack"].tolist() == [1, 1, 0]
 
 
 def test_update_fails_and_saves_nothing_if_the_model_gets_clearly_worse(replay_model, tmp_path):
