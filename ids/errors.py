@@ -1,5 +1,6 @@
 """The failures that are expected, and so are reported in one line instead of a traceback."""
 
+import traceback
 from collections.abc import Iterable
 from difflib import get_close_matches
 
@@ -54,3 +55,10 @@ def unknown(kind: str, name: object, valid: Iterable[str]) -> InputError:
     if 1 < len(by_lowercase) <= 12:
         message += f" (valid: {', '.join(by_lowercase.values())})"
     return InputError(message)
+
+
+def in_one_line(error: BaseException) -> str:
+    """An unexpected error that was caught: its class, its message and where it was raised."""
+    where = traceback.extract_tb(error.__traceback__)[-1]
+    reason = f"{type(error).__name__}: {error} (in {where.name}, line {where.lineno})"
+    return " ".join(reason.split())

@@ -15,6 +15,7 @@ from ids.models import Model
 from ids.origin import origin_of
 from ids.positions import with_index
 from sweeps.analysis.results import Results
+from sweeps.execution.memory import Needs, refuse_too_large
 from sweeps.methods import report_of
 from sweeps.spec.options import options_from, refuse_unknown, setting_keys
 from sweeps.spec.spec import Spec
@@ -41,8 +42,6 @@ def train(
     **settings: Any,
 ) -> Model:
     """One configuration at one seed, in this process. Its scores are in `origin["metrics"]`."""
-    from sweeps.execution.resources import Needs, refuse_too_large  # imports torch
-
     is_sequence = method == "replay" or len(data) > 1 or "cut" in settings
     method = _KINDS.get(method, method)
     chosen = method_named(method, is_sequence and method in SEQUENCE_METHODS)

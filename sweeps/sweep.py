@@ -103,12 +103,17 @@ def _execute(schedule: Schedule, inputs: Inputs, winners: Winners) -> None:
 
 
 @contextmanager
-def _progress(schedule: Schedule, inputs: Inputs, winners: Winners) -> Iterator[Callable[[], None]]:
+def _progress(
+    schedule: Schedule, inputs: Inputs, winners: Winners
+) -> Iterator[Callable[..., None]]:
     time_left, name = TimeLeft(), namer(inputs.resolved.study, inputs.resolved.spec)
 
-    def on_step() -> None:
+    def on_step(waiting_for: str = "") -> None:
         done, total = schedule.resumed + schedule.done, schedule.resumed + schedule.planned
-        line = f"{done:,}/{total:,} results, {time_left(schedule.done, schedule.planned)}"
+        left = time_left(schedule.done, schedule.planned)
+        line = (
+            f"{done:,}/{total:,} results, {f'waiting for {waiting_for}' if waiting_for else left}"
+        )
         for score, trial in list(winners.leaders.values())[-1:]:
             line += f"; best so far: {name(trial)}, validation score {score:.3f}"
         show(done, total, line)

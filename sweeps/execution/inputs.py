@@ -15,8 +15,9 @@ from sweeps.console import say
 from sweeps.data.datasets import Profiles, Source, find_sources, load
 from sweeps.data.disk_cache import split_off_arrays
 from sweeps.data.later_files import quantities_needed, read_test_files
-from sweeps.execution.ray_session import cluster_address
-from sweeps.execution.resources import Needs, refuse_missing_gpu, refuse_too_large
+from sweeps.execution.memory import Needs, refuse_too_large
+from sweeps.execution.ray_session import cluster_address, importing_ray
+from sweeps.execution.resources import refuse_missing_gpu
 from sweeps.planning.planner import Planner
 from sweeps.spec.resolve import Resolved, resolve
 from sweeps.spec.spec import Spec
@@ -43,7 +44,8 @@ class Inputs:
 
     @classmethod
     def of(cls, spec: Spec, out: Path | str | None, address: str | None) -> "Inputs":
-        resolved = resolve(spec)
+        with importing_ray(address):  # as a plug-in may
+            resolved = resolve(spec)
         if resolved.options.executor == "ray":
             address = cluster_address(address)
         elif address:

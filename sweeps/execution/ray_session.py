@@ -5,29 +5,29 @@ import secrets
 import socket
 import sys
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import ExitStack, contextmanager
+from logging import ERROR
 from pathlib import Path
 from tempfile import mkdtemp
 from typing import Any
-from unittest.mock import patch
 
 from ids.errors import InputError
 from ids.urls import clean_url
-from sweeps.data.disk_cache import cache_folder
-from sweeps.execution import ray_cleanup
-from sweeps.execution.resources import Hardware, Needs
+from sweeps.execution import local_ray, ray_cleanup
+from sweeps.execution.memory import Needs
+from sweeps.execution.resources import Hardware
 from sweeps.offline import bypass_proxy, forbid_reports
 from sweeps.spec.options import SweepOptions
 from sweeps.store.locations import in_job
 
-_QUIET: dict[str, Any] = {"logging_level": "ERROR", "log_to_driver": False}
-_TOKEN = secrets.token_hex(32)  # Ray keeps the first that a process uses, also for its next start
+_LOOPBACK = "::ffff:127.0.0.1"
+# Ray keeps the first of these that a process uses, also for its next start.
+_ACCESS = {"RAY_AUTH_TOKEN": secrets.token_hex(32)}
 
 
 def cluster_address(address: str | None) -> str | None:
-    """Inside `ray job submit`, Ray's own variable names the cluster."""
-    address = address or os.environ.get("RAY_ADDRESS")
-    if not address or address == "local":
+    """The cluster to join, once it has answered; or None for a private Ray."""
+    if not (address := _named(address)):
         return None
     if "://" in address:
         raise InputError(
@@ -46,19 +46,29 @@ def cluster_address(address: str | None) -> str | None:
 
 
 @contextmanager
+def importing_ray(address: str | None) -> Iterator[None]:
+    """Ray reads these settings once, as it is first imported. `address` is as the user gave it."""
+    forbid_reports()
+    first = "ray" not in sys.modules
+    # Older versions do not ask for a token by themselves.
+    mode = {} if _named(address) else {"RAY_AUTH_MODE": os.environ.get("RAY_AUTH_MODE", "token")}
+    with environment(local_ray.ON_LOOPBACK | mode | {"RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0"}):
+        yield
+    if first and "ray" in sys.modules:
+        _ACCESS.update(mode)
+
+
+@contextmanager
 def ray_session(
     address: str | None, options: SweepOptions, needs: Needs
 ) -> Iterator[tuple[Hardware, Path]]:
     """Yields what there is to run on, and a scratch folder."""
-    forbid_reports()
-    if address and (head := address.rpartition(":")[0]):
-        bypass_proxy(head.strip("[]"))
-    os.environ["RAY_ENABLE_UV_RUN_RUNTIME_ENV"] = "0"
     # Socket paths are limited to 107 bytes, which a scheduler's TMPDIR can exceed by itself.
     short = "/tmp" if sys.platform != "win32" else None
     scratch = Path(mkdtemp(prefix="sweeps-", dir=short))
-    with ray_cleanup.watching(scratch):
-        import ray
+    with ray_cleanup.watching(scratch), ExitStack() as stack:
+        with importing_ray(address or "local"):
+            import ray
 
         if ray.is_initialized():  # by the caller's program, which then also ends it
             yield Hardware.of_cluster(options, needs), scratch
@@ -69,38 +79,26 @@ def ray_session(
                 hardware = Hardware.of_cluster(options, needs)
             else:
                 hardware = Hardware.local(options, needs)
-                _start_local(scratch, hardware, needs)
+                stack.enter_context(_local_ray(scratch, hardware, needs))
             yield hardware, scratch
         finally:
             ray.shutdown()
 
 
-def _start_local(scratch: Path, hardware: Hardware, needs: Needs) -> None:
-    import ray
+def _named(address: str | None) -> str | None:
+    """Inside `ray job submit`, Ray's own variable names the cluster."""
+    address = address or os.environ.get("RAY_ADDRESS")
+    return address if address and address != "local" else None
 
-    # Without this file in its HOME, a head asks three clouds' metadata addresses where it is.
-    (scratch / "ray_bootstrap_config.yaml").write_text("{}")
-    private = {
-        "HOME": str(scratch),
-        "XDG_CACHE_HOME": str(cache_folder().parent),  # where Numba may keep compiled kernels
-        "PYTHONPATH": os.pathsep.join(filter(None, sys.path)),  # `--user` packages hang on HOME
-    }
-    settings = {
-        "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # or Ray listens on every interface
-        "RAY_OBJECT_STORE_ALLOW_SLOW_STORAGE": "1",  # or a container's small /dev/shm is an error
-        "RAY_ENABLE_MAC_LARGE_OBJECT_STORE": "1",
-        "RAY_AUTH_TOKEN": os.environ.get("RAY_AUTH_TOKEN") or _TOKEN,
-    }
-    with patch.dict(os.environ, settings), _for_rays_processes(private), _loopback_stays_loopback():
-        ray.init(
-            address="local",
-            num_cpus=hardware.cpus,
-            num_gpus=hardware.gpus,
-            object_store_memory=2**28 + needs.shared + 2 * hardware.shared_cache_bytes,
-            include_dashboard=False,
-            _temp_dir=str(scratch),
-            **_QUIET,
-        )
+
+@contextmanager
+def _local_ray(scratch: Path, hardware: Hardware, needs: Needs) -> Iterator[None]:
+    access = {name: os.environ.get(name) or value for name, value in _ACCESS.items()}
+    store = 2**28 + needs.shared + 2 * hardware.shared_cache_bytes
+    with local_ray.running(scratch, hardware.cpus, hardware.gpus, store, access) as address:
+        with environment(access):
+            _connect(address)
+        yield
 
 
 def _join(address: str) -> None:
@@ -109,24 +107,33 @@ def _join(address: str) -> None:
     # Results are keyed by the driver's code, so workers must run that. A job brings it along.
     code = {"py_modules": [sys.modules["ids"], sys.modules["sweeps"]], "excludes": ["__pycache__"]}
     try:
-        with _loopback_stays_loopback():
-            ray.init(address, runtime_env=None if in_job() else code, **_QUIET)
+        _connect(address, None if in_job() else code)
     except (ConnectionError, RuntimeError, ValueError, ray.exceptions.RayError) as error:
         reason = " ".join(str(error).split())[:300]
         raise InputError(f"cannot join the Ray cluster at {address}: {reason}") from error
 
 
-def _for_rays_processes(variables: dict[str, str]) -> AbstractContextManager[object]:
-    """This process keeps its own: other threads read MLflow's and S3's logins from its HOME."""
-    from ray._private import services
+def _connect(address: str, runtime_env: dict[str, Any] | None = None) -> None:
+    import ray
 
-    class Process(services.ConsolePopen):
-        def __init__(self, command: list[str], env: dict[str, str], **options: Any) -> None:
-            super().__init__(command, env=env | variables, **options)
+    host, _, port = address.rpartition(":")
+    if host in ("127.0.0.1", "localhost"):
+        # If the caller's program imported Ray, it would swap those two for the LAN's address.
+        host, address = _LOOPBACK, f"[{_LOOPBACK}]:{port}"
+    if host:
+        bypass_proxy(host.strip("[]"))
+    with importing_ray(address):
+        ray.init(address, runtime_env=runtime_env, logging_level=ERROR, log_to_driver=False)
 
-    return patch.object(services, "ConsolePopen", Process)
 
-
-def _loopback_stays_loopback() -> AbstractContextManager[object]:
-    """Ray would swap 127.0.0.1 for the machine's LAN address."""
-    return patch("ray._private.ray_constants.ENABLE_RAY_CLUSTER", False)
+@contextmanager
+def environment(variables: dict[str, str]) -> Iterator[None]:
+    """Unlike `patch.dict`, it keeps what a plug-in or another thread sets meanwhile."""
+    before = {name: os.environ[name] for name in variables if name in os.environ}
+    os.environ.update(variables)
+    try:
+        yield
+    finally:
+        for name in variables:
+            os.environ.pop(name, None)
+        os.environ.update(before)

@@ -1,50 +1,40 @@
 """How many trials run at a time, and on what share of a GPU."""
 
 from contextlib import suppress
-from dataclasses import dataclass, replace
-from pathlib import Path
+from dataclasses import dataclass
+from typing import NamedTuple
 
+import joblib
 import psutil
 import torch
 
 from ids.errors import InputError
 from ids.shared_cache import MOST_BYTES
+from sweeps.execution.memory import Needs, machine_bytes, refuse_too_large
 from sweeps.spec.options import SweepOptions
 
-_WORKER_BYTES = 2**30  # Python, torch and PyG
-_DRIVER_BYTES = 2 * 2**30  # with Ray's own processes
-_CUDA_CONTEXT_BYTES = 2**30  # also covers a stack of seeds, and the views drawn ahead
 _MOST_TRIALS_PER_GPU = 8
 _PROBE_SECONDS = 120
-_CGROUP_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 
 
-@dataclass(frozen=True)
-class Needs:
-    """In bytes."""
-
-    trial: int  # what the largest trial allocates
-    dataset: int  # the largest prepared dataset, which a trial on a GPU copies to it
-    shared: int  # all of them, once a node
-
-    @property
-    def worker(self) -> int:
-        return self.trial + _WORKER_BYTES
-
-    @property
-    def on_gpu(self) -> int:
-        return 2 * (self.trial + self.dataset) + _CUDA_CONTEXT_BYTES
-
-
-@dataclass(frozen=True)
-class Share:
+class Share(NamedTuple):
     """What a trial reserves beside its one core."""
 
     gpu: float = 0.0
     memory: int = 0
 
     def times(self, factor: int) -> "Share":
-        return replace(self, gpu=min(1.0, self.gpu * factor))
+        return Share(min(1.0, self.gpu * factor), self.memory)
+
+    @property
+    def resources(self) -> dict[str, float]:
+        """Under Ray's names."""
+        wanted = {"CPU": 1, "GPU": self.gpu, "memory": self.memory}
+        return {name: amount for name, amount in wanted.items() if amount}
+
+    def __str__(self) -> str:
+        gpu = f", {self.gpu:g} of a GPU" if self.gpu else ""
+        return f"a core{gpu} and {self.memory / 2**30:,.1f} GiB of memory"
 
 
 @dataclass(frozen=True)
@@ -58,13 +48,9 @@ class Hardware:
     @classmethod
     def local(cls, options: SweepOptions, needs: Needs) -> "Hardware":
         """The cores that this process may use and has memory for, and its GPUs."""
-        from ray._private.utils import get_num_cpus  # which honours a container's limit
-
-        process = psutil.Process()
-        allowed = len(process.cpu_affinity()) if hasattr(process, "cpu_affinity") else 10**6
-        memory = min(psutil.virtual_memory().available, _machine_bytes())
+        memory = min(psutil.virtual_memory().available, machine_bytes())
         fit = (memory - needs.shared) // needs.worker
-        cpus = options.workers or max(1, min(int(get_num_cpus(True)), allowed, fit))
+        cpus = options.workers or max(1, min(joblib.cpu_count(), fit))
         gpus = 0 if options.device == "cpu" else torch.cuda.device_count()
         spare = memory - needs.shared - cpus * needs.worker
         return cls(
@@ -113,30 +99,24 @@ class Hardware:
         return min(self.cpus, on_gpus, options.workers or self.cpus)
 
 
+@dataclass(frozen=True)
+class Nodes:
+    """A cluster as it is now."""
+
+    total: dict[str, float]  # of each resource
+    lost: int  # nodes that have died or left so far
+
+    @classmethod
+    def now(cls) -> "Nodes":
+        import ray
+
+        return cls(ray.cluster_resources(), sum(not node["Alive"] for node in ray.nodes()))
+
+
 def refuse_missing_gpu(options: SweepOptions) -> None:
     """Asking Ray for a GPU that is not there would hang."""
     if (asked := _gpu_setting(options)) and not torch.cuda.is_available():
         raise InputError(f"{asked} is set, but PyTorch finds no GPU on this machine")
-
-
-def refuse_too_large(needs: Needs, memory: int | None = None) -> None:
-    """`memory` is that of a cluster's largest node; without it, this machine's."""
-    memory = memory or _machine_bytes() - _DRIVER_BYTES - needs.shared - _WORKER_BYTES
-    if needs.trial > max(memory, _WORKER_BYTES):
-        raise InputError(
-            f"the largest trial needs about {needs.trial / 2**30:,.0f} GiB of memory, and there "
-            f"is room for {max(memory, 0) / 2**30:,.0f}: make the model smaller, or take a "
-            "`sample` of the flows"
-        )
-
-
-def _machine_bytes() -> int:
-    """Or its container's limit."""
-    limits = [psutil.virtual_memory().total]
-    for name in _CGROUP_LIMITS:
-        with suppress(OSError, ValueError):  # no limit is written as "max"
-            limits.append(int(Path(name).read_bytes()))
-    return min(limits)
 
 
 def _for_shared_cache(free: int) -> int:

@@ -1,15 +1,16 @@
 """A task's seeds, a result at a time: what every executor runs."""
 
 import logging
-import traceback
 from dataclasses import replace
 from typing import Any
 
 import torch
 
 from ids import training
+from ids.errors import in_one_line
 from ids.results import CHOSEN_ON, Result
 from ids.shared_cache import SharedCache
+from sweeps.execution.failures import WorkerError
 from sweeps.planning.schedule import Task
 
 _log = logging.getLogger(__name__)
@@ -54,16 +55,15 @@ class TaskRun:
         except Exception as error:
             self.out_of_memory = _is_out_of_memory(error)
             if isinstance(error, torch.AcceleratorError) and not self.out_of_memory:
-                raise  # this process cannot use the GPU again
+                # This process cannot use the GPU again.
+                raise WorkerError(in_one_line(error)) from error
             if len(seeds) > 1 and not self.out_of_memory:  # each runs alone, to find the culprit
                 return self._train(seeds[:1])
             return [self._crash(seeds[0], error)]
 
     def _crash(self, seed: int, error: Exception) -> Result:
         _log.error("seed %d crashed", seed, exc_info=error)
-        where = traceback.extract_tb(error.__traceback__)[-1]
-        reason = f"{type(error).__name__}: {error} (in {where.name}, line {where.lineno})"
-        return Result(seed, failure=" ".join(reason.split()), device=self._device, crashed=True)
+        return Result(seed, failure=in_one_line(error), device=self._device, crashed=True)
 
 
 def _is_out_of_memory(error: Exception) -> bool:

@@ -1,12 +1,14 @@
 """What runs in a Ray worker: one Tune trial is one task, and each step is one seed.
 
-A trial's config has all that a worker needs, since it shares no disk with the driver.
+A trial's config has all that a worker needs, since it shares no disk with the driver. A trial
+without a task, or past its last seed, keeps its worker warm by reporting that it is idle.
 """
 
 import gc
 import os
 import pickle
 import socket
+import time
 from dataclasses import dataclass
 from functools import cache, lru_cache
 from typing import Any
@@ -17,6 +19,7 @@ from ray import tune
 
 from ids.method import method_of
 from ids.shared_cache import SharedCache
+from sweeps.execution.dispatch import Step
 from sweeps.execution.resources import Share
 from sweeps.execution.task_run import TaskRun
 from sweeps.planning.schedule import Task
@@ -24,13 +27,15 @@ from sweeps.spec import plugins
 from sweeps.spec.plugins import Plugin
 from sweeps.store.fingerprint import code_version
 
+_LONGEST_NAP_SECONDS = 1
 
-@dataclass(frozen=True)
+
+@dataclass(frozen=True, repr=False)
 class WorkerConfig:
     plugins: tuple[Plugin, ...]
     pickled_task: bytes  # a plug-in's settings can be unpickled only once it is loaded
     code: str
-    data: ray.ObjectRef
+    data: ray.ObjectRef | None
     share: Share
     cache: SharedCache
 
@@ -41,41 +46,62 @@ class WorkerConfig:
 class SeedRunner(tune.Trainable):
     @classmethod
     def default_resource_request(cls, config: dict[str, Any]) -> tune.PlacementGroupFactory:
-        share: Share = config["worker"].share
-        return tune.PlacementGroupFactory([{"CPU": 1, "GPU": share.gpu, "memory": share.memory}])
+        return tune.PlacementGroupFactory([config["worker"].share.resources])
 
     def setup(self, config: dict[str, Any]) -> None:
         torch.set_num_threads(1)  # sums then run in one order, whatever the machine
+        self._name = f"{socket.gethostname()}:{os.getpid()}"
+        self._is_known = self._has_frozen = False
+        self._busy_at = time.monotonic()
         self.reset_config(config)
-        method_of(self._task.trial.config)
-        gc.freeze()  # or every collection walks the libraries' million objects
 
     def reset_config(self, new_config: dict[str, Any]) -> bool:
         self._given: WorkerConfig = new_config["worker"]
         self._code = _load(self._given.plugins)
-        self._task: Task = pickle.loads(self._given.pickled_task)
+        self._task: Task | None = pickle.loads(self._given.pickled_task)
         self._run: TaskRun | None = None
+        self._may_nap = False
         return True
 
     def step(self) -> dict[str, Any]:
-        given, worker = self._given, f"{socket.gethostname()}:{os.getpid()}"
-        if (
-            self._code != given.code
-        ):  # `ids` was edited after the sweep began, or a node has its own
-            return {"worker": worker, "other_code": True, "done": True}
-        device = "cuda" if given.share.gpu and torch.cuda.is_available() else "cpu"
-        run = self._run = self._run or TaskRun(self._task, _fetch(given.data), device, given.cache)
-        step = {"result": run.next_result(), "contender": run.contender(), "worker": worker}
-        done = not run.unfinished or run.out_of_memory
-        if done:
-            self._run = None
-        if done and device == "cuda":  # the GPU's other trials may need the memory
-            gc.collect()
-            torch.cuda.empty_cache()
-        return step | {"out_of_memory": run.out_of_memory, "other_code": False, "done": done}
+        found: dict[str, Any] = {"step": self._next_step()}
+        if not self._is_known:
+            context, self._is_known = ray.get_runtime_context(), True
+            found["actor"] = context.get_worker_id(), context.current_actor
+        self._may_nap = True
+        return found
 
     def get_auto_filled_metrics(self, *_: Any, **__: Any) -> dict[str, Any]:
         return {}  # Tune would send the whole config back with every result
+
+    def _next_step(self) -> Step:
+        # `ids` may have been edited after the sweep began, or a node has its own.
+        if self._code != self._given.code:
+            return Step(self._name, other_code=True)
+        if self._task:
+            return self._train(self._task)
+        idle = time.monotonic() - self._busy_at
+        if self._may_nap:
+            time.sleep(min(0.005 + idle / 10, _LONGEST_NAP_SECONDS))
+        return Step(self._name, idle_seconds=idle)
+
+    def _train(self, task: Task) -> Step:
+        given = self._given
+        if not self._has_frozen:
+            method_of(task.trial.config)
+            gc.freeze()  # or every collection walks the libraries' million objects
+            self._has_frozen = True
+        device = "cuda" if given.share.gpu and torch.cuda.is_available() else "cpu"
+        run = self._run = self._run or TaskRun(task, _fetch(given.data), device, given.cache)
+        step = Step(self._name, run.next_result(), run.contender(), run.out_of_memory)
+        if run.out_of_memory or not run.unfinished:
+            del run
+            self._task = self._run = None
+            if device == "cuda":  # the GPU's other trials may need the memory
+                gc.collect()
+                torch.cuda.empty_cache()
+        self._busy_at = time.monotonic()
+        return step
 
 
 # The same object for the same data, so that what was derived from it is kept.

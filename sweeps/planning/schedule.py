@@ -78,10 +78,13 @@ class Schedule:
     def next_task(self) -> Task | None:
         if not self.queue:
             self.refill()
-        if not self.queue:
-            return None
+        return self.take(0) if self.queue else None
+
+    def take(self, place: int) -> Task:
+        """Takes the task at this place out of the queue, to run it."""
         self._running += 1
-        task = self.queue.popleft()
+        task = self.queue[place]
+        del self.queue[place]
         return replace(task, to_win=self.watcher.to_win(task))
 
     def record(self, task: Task, result: Result, worker: str = "") -> None:

@@ -5,8 +5,9 @@ import pytest
 
 from ids.errors import InputError
 from sweeps.execution import resources
+from sweeps.execution.memory import Needs
 from sweeps.execution.ray_session import cluster_address
-from sweeps.execution.resources import Hardware, Needs, Share
+from sweeps.execution.resources import Hardware, Share
 from sweeps.spec.options import SweepOptions
 
 GIB = 2**30

@@ -9,9 +9,9 @@ from ids.errors import InputError
 from ids.flows.simulate import Traffic
 from ids.results import Result
 from sweeps.data import datasets
-from sweeps.execution import tune_runner as runner
+from sweeps.execution.dispatch import Dispatcher
 from sweeps.execution.inputs import Inputs
-from sweeps.execution.tune_controller import Event
+from sweeps.execution.resources import Nodes, Share
 from sweeps.planning.schedule import ATTEMPTS, Schedule
 from sweeps.spec.spec import Spec
 from sweeps.store.journal import Journal
@@ -80,16 +80,16 @@ def test_only_running_out_of_memory_doubles_the_share(command):
     assert factors == [1, 2, 2, 2, 4]
 
 
-def test_workers_that_cannot_start_end_the_sweep_and_fail_no_trial(command, monkeypatch, tmp_path):
-    death = RuntimeError("The actor died\nModuleNotFoundError: No module named 'numba'")
-    controller = Mock(has_room=True)
-    controller.submit.return_value = "id"
-    controller.poll.return_value = [Event("id", death=death, started=False)]
-    monkeypatch.setattr(runner, "Controller", lambda *_: controller)
+def test_workers_that_cannot_start_end_the_sweep_and_fail_no_trial(command):
     schedule, journal = command()
+    schedule.refill()
+    dispatcher = Dispatcher(schedule, lambda _: Share(), lambda: Nodes({}, 0), most_workers=1)
+    started = []
     with pytest.raises(InputError, match=r"workers cannot start \(.*'numba'\)"):
-        runner.Runner(schedule, Mock()).run(Mock(), tmp_path, slots=1, limit=1)
-    assert controller.submit.call_count == ATTEMPTS + 1
+        while len(started) < 100:
+            started.append(dispatcher.next_slot())
+            dispatcher.on_death(started[-1], "ModuleNotFoundError: No module named 'numba'")
+    assert len(started) == ATTEMPTS + 1
     assert len(journal) == 0
 
 
