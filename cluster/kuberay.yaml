@@ -19,6 +19,9 @@ metadata:
   name: sweeps
 spec:
   rayVersion: "2.61.0"
+  enableInTreeAutoscaling: true # without it, the groups keep their `replicas`
+  autoscalerOptions:
+    idleTimeoutSeconds: 120
   authOptions:
     mode: token # KubeRay makes the token, and keeps it in a Secret of the cluster's name
   headGroupSpec:
@@ -50,8 +53,8 @@ spec:
               claimName: sweeps-results
   workerGroupSpecs:
     - groupName: gpu
-      replicas: 1
-      minReplicas: 1
+      replicas: 0
+      minReplicas: 0
       maxReplicas: 8
       rayStartParams: {}
       template:
@@ -64,7 +67,7 @@ spec:
               image: *image
               resources:
                 limits: {cpu: "8", memory: 32Gi, nvidia.com/gpu: "1"}
-    - groupName: cpu # gets trials with `--set device=cpu`, or when there is no GPU worker
+    - groupName: cpu # gets the trials that do not run on a GPU
       replicas: 0
       minReplicas: 0
       maxReplicas: 32

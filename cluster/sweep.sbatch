@@ -17,17 +17,20 @@ set -euo pipefail
 start=${SWEEPS_CLUSTER:-$SLURM_SUBMIT_DIR/cluster}/start.sh
 port=$((20000 + SLURM_JOB_ID % 10000)) # other jobs may share the node
 RAY_AUTH_TOKEN=$(python -c 'import secrets; print(secrets.token_hex(32))')
-export RAY_AUTH_TOKEN
-export SRUN_CPUS_PER_TASK=${SLURM_CPUS_PER_TASK:-1} # which srun does not inherit by itself
+export RAY_AUTH_TOKEN RAY_AUTH_MODE=token
+# A step that names its cores gets only those, and one that names none gets all that the job has.
+unset SRUN_CPUS_PER_TASK SLURM_CPUS_PER_TASK SLURM_TRES_PER_TASK
 
 # Ray would count the whole machine, so each node is told what Slurm gave it.
 run_node() {
     local memory=()
-    local mib=${SLURM_MEM_PER_NODE:-$((${SLURM_MEM_PER_CPU:-0} * SLURM_CPUS_ON_NODE))}
+    local gpus=${SLURM_GPUS_ON_NODE:-0}
+    local mib=$((${SLURM_MEM_PER_GPU:-0} * gpus))
+    ((mib)) || mib=${SLURM_MEM_PER_NODE:-$((${SLURM_MEM_PER_CPU:-0} * SLURM_CPUS_ON_NODE))}
     if ((mib)); then
         memory=(--memory=$((mib * 2 ** 20 * 6 / 10)) --object-store-memory=$((mib * 2 ** 20 * 3 / 10)))
     fi
-    exec "$@" --num-cpus="$SLURM_CPUS_ON_NODE" --num-gpus="${SLURM_GPUS_ON_NODE:-0}" "${memory[@]}" \
+    exec "$@" --num-cpus="$SLURM_CPUS_ON_NODE" --num-gpus="$gpus" "${memory[@]}" \
         --min-worker-port=0 --max-worker-port=0 --dashboard-agent-listen-port=0
 }
 
@@ -60,7 +63,7 @@ done
 
 if [[ $ip ]]; then
     others=$((SLURM_JOB_NUM_NODES - 1))
-    srun --nodes=$others --ntasks=$others --relative=1 --no-kill --kill-on-bad-exit=0 \
+    srun --nodes=$others --ntasks=$others --relative=1 --no-kill --kill-on-bad-exit=0 --cpu-bind=none \
         bash -c "$(declare -f run_node); run_node \"\$@\"" - "$start" worker "$address" >/dev/null &
     workers=$!
 fi

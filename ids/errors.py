@@ -41,6 +41,10 @@ class UnknownPart(InputError):
         return error
 
 
+class GpuUnusable(RuntimeError):
+    """There is no GPU, or it cannot run a kernel."""
+
+
 class Diverged(ArithmeticError):
     """Training produced numbers that are not finite."""
 

@@ -102,6 +102,10 @@ class Method(ABC):
         """Roughly what a trial allocates beside the data."""
         return 2 * data.training.flows.features.nbytes
 
+    def uses_gpu(self, config: Any) -> bool:
+        """Whether `fit` would compute on `context.device`. If not, its trials reserve no GPU."""
+        return True
+
     def seeds_at_once(self, data: Any, config: Any, device: str) -> int:
         """How many seeds `fit_together` would rather be given."""
         return 1

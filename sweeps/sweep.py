@@ -6,6 +6,7 @@ import signal
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
 from sweeps.analysis.naming import namer
@@ -13,7 +14,9 @@ from sweeps.analysis.results import Results
 from sweeps.console import TimeLeft, progress_bar, say
 from sweeps.execution import in_process
 from sweeps.execution.inputs import Inputs
+from sweeps.execution.placement import place
 from sweeps.execution.ray_session import ray_session
+from sweeps.execution.resources import Hardware
 from sweeps.methods import report_of
 from sweeps.planning.schedule import Schedule
 from sweeps.report.writing import write_report
@@ -88,18 +91,22 @@ def _run_claimed(inputs: Inputs, tracking_uri: str | None) -> Results:
 
 def _execute(schedule: Schedule, inputs: Inputs, winners: Winners) -> None:
     options = inputs.resolved.options
+    waiting = [task.trial for task in schedule.queue]
+    placed_on = partial(place, inputs, schedule.planner, schedule.trials, waiting)
     if options.executor == "in-process":
+        placement = placed_on(Hardware.local(options, inputs.needs))
         with _progress(schedule, inputs, winners) as on_step:
-            in_process.execute(schedule, inputs, on_step)
+            in_process.execute(schedule, inputs, placement, on_step)
         return
     with (
         ray_session(inputs.address, options, inputs.needs) as (hardware, scratch),
         _sigterm_as_interrupt(),  # Ray installs a handler of its own, which exits without a word
-        _progress(schedule, inputs, winners) as on_step,
     ):
         from sweeps.execution import tune_runner  # Ray reads its environment as it is imported
 
-        tune_runner.execute(schedule, inputs, on_step, hardware, scratch)
+        placement = placed_on(hardware)
+        with _progress(schedule, inputs, winners) as on_step:
+            tune_runner.execute(schedule, inputs, placement, on_step, scratch)
 
 
 @contextmanager

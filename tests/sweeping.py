@@ -21,9 +21,10 @@ COMMAND = [sys.executable, "-m", "sweeps"]
 
 
 def environment(folder):
-    """This checkout's code, and nothing of the user's cache, cluster or MLflow."""
+    """This checkout's code, and nothing of the user's cache, GPUs, cluster or MLflow."""
     inherited = {k: v for k, v in os.environ.items() if not k.startswith(("RAY_", "MLFLOW_"))}
-    return inherited | {"PYTHONPATH": str(PROJECT), "XDG_CACHE_HOME": str(folder / "cache")}
+    own = {"PYTHONPATH": str(PROJECT), "XDG_CACHE_HOME": str(folder / "cache")}
+    return inherited | own | {"CUDA_VISIBLE_DEVICES": ""}
 
 
 def run_command(folder, *arguments):
@@ -37,7 +38,9 @@ def run_command(folder, *arguments):
 def run_without_ray(out, study, *data, tracking_uri=None, preset=None, plugins=(), **settings):
     """A whole sweep whose tasks run here, in turn. It is tracked only if a URI is given."""
     given = {"out": out, "preset": preset, "plugins": plugins, "tracking_uri": tracking_uri}
-    with patch.object(sweep, "Tracker") if tracking_uri is None else nullcontext():
+    # A test that is about devices names one. The others must give the same on a machine with a GPU.
+    gpus = nullcontext() if "device" in settings else patch("torch.cuda.device_count", lambda: 0)
+    with gpus, patch.object(sweep, "Tracker") if tracking_uri is None else nullcontext():
         return sweeps.run_sweep(study, *data, **given, **{"executor": "in-process"} | settings)
 
 

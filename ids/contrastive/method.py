@@ -89,6 +89,9 @@ class AnomalE(Method):
             return on_hosts
         return on_hosts + edge_by_edge_bytes(*shape[:2], config.width, config.depth)
 
+    def uses_gpu(self, config: ContrastiveConfig) -> bool:
+        return config.has_encoder and config.trained_epochs > 0
+
     def seeds_at_once(self, data: Dataset, config: ContrastiveConfig, device: str) -> int:
         """Several on a GPU, which one seed of a small graph leaves nearly idle."""
         if kernels.serve(torch.device(device)) or not config.has_fixed_shapes:

@@ -119,6 +119,9 @@ class Combined(Supervised):
         trees = TreesScorer.restore(stored.part("trees"))
         return CombinedScorer(trees, novelty, stored.arrays["median"], stored.arrays["cuts"])
 
+    def uses_gpu(self, config: CombinedConfig) -> bool:
+        return False
+
     def trial_bytes(self, data: Dataset, config: CombinedConfig) -> int:
         variants = 2 * 20 * 8 * len(data.held_out.flows)
         return super().trial_bytes(data, config) + forest_bytes(data, config) + variants

@@ -77,6 +77,9 @@ class Trees(Supervised):
     def restore(self, stored: Stored, config: TreesConfig) -> Scorer:
         return TreesScorer.restore(stored)
 
+    def uses_gpu(self, config: TreesConfig) -> bool:
+        return False
+
     def trial_bytes(self, data: Dataset, config: TreesConfig) -> int:
         return super().trial_bytes(data, config) + forest_bytes(data, config)
 

@@ -77,6 +77,17 @@ def statistics(results: Results, dataset: str) -> list[str]:
         *_ties(results, candidates),
         *_controls_above(results, winner),
         *_test_set_noise(results.saved_origin(dataset)),
+        *_mixed_devices(results, dataset),
+    ]
+
+
+def _mixed_devices(results: Results, dataset: str) -> list[str]:
+    rows = results.rows.query("dataset == @dataset and role == 'candidate' and status == 'ok'")
+    if not 0 < (on_gpu := int((rows["device"] == "cuda").sum())) < len(rows):
+        return []
+    return [
+        f"{on_gpu:,} of the candidates' {len(rows):,} results are from a GPU and the others from "
+        "the CPU. The two draw other random numbers, so equal seeds are not paired across them."
     ]
 
 

@@ -1,24 +1,23 @@
 """`--dry-run`: a sweep's trials, what they would run on, and their time and memory."""
 
-import time
 from collections import Counter
-from dataclasses import replace
+from collections.abc import Callable
 from datetime import timedelta
+from functools import partial
 from itertools import takewhile
 from math import ceil
 from pathlib import Path
 from statistics import fmean
-from typing import Any
 
 import psutil
 import torch
 
 import sweeps.methods  # noqa: F401 (it registers the studies)
-from ids import training
+from ids.pace import pace_of
 from sweeps.analysis.naming import namer
 from sweeps.console import printable
-from sweeps.execution.in_process import one_thread
 from sweeps.execution.inputs import Inputs, data_key
+from sweeps.execution.placement import Placement, place
 from sweeps.execution.ray_session import ray_session
 from sweeps.execution.resources import Hardware
 from sweeps.planning.search import plan
@@ -28,26 +27,23 @@ from sweeps.store.trials import Trial
 
 _LISTED = 10
 _TIMED = 4  # configurations of each role
-_SHORT_EPOCHS = (2, 22)
 
 
 def describe(spec: Spec, out: Path | str | None, address: str | None) -> list[str]:
     """Prepares the data and times a few short trials here. It writes no result."""
     inputs = Inputs.of(spec, out, address)
     study, options, needs = inputs.resolved.study, inputs.resolved.options, inputs.needs
-    if inputs.address:
-        with ray_session(inputs.address, options, needs) as (hardware, _):
-            pass
-    else:
-        hardware = Hardware.local(options, needs)
-    share = hardware.share(options, needs)
-    slots = max(1, hardware.slots(options, share)) if options.executor == "ray" else 1
-
     planner = inputs.planner(Journal(inputs.folder.journal_file))
     named = takewhile(lambda trial: trial is not None, plan(planner))
     trials = list({trial.key: trial for trial in named if trial}.values())
     missing = {trial.key: len(planner.missing_seeds(trial)) for trial in trials}
     waiting = [trial for trial in trials if missing[trial.key]]
+    placement = _placement(inputs, partial(place, inputs, planner, trials, waiting))
+    hardware, share = (
+        placement.hardware,
+        max(map(placement.share, waiting), default=placement.plain),
+    )
+    slots = max(1, hardware.slots(options, share))
     roles = Counter(trial.role for trial in trials)
     name, several = namer(study, inputs.resolved.spec), len(inputs.digests) > 1
     lines = [
@@ -79,9 +75,9 @@ def describe(spec: Spec, out: Path | str | None, address: str | None) -> list[st
     lines.append(memory + f"; {_readable(needs.on_gpu)} a trial on its GPU" * bool(share.gpu))
 
     if waiting:
-        device = "cuda" if share.gpu and torch.cuda.is_available() else "cpu"
+        device = "cuda" if placement.on_gpu and torch.cuda.is_available() else "cpu"
         pace = {
-            role: _seconds_per_seed(inputs, group, device)
+            role: _seconds_per_seed(inputs, group, placement, device)
             for role in roles
             if (group := [trial for trial in waiting if trial.role == role])
         }
@@ -93,28 +89,28 @@ def describe(spec: Spec, out: Path | str | None, address: str | None) -> list[st
     return [printable(line) for line in lines]
 
 
-def _seconds_per_seed(inputs: Inputs, trials: list[Trial], device: str) -> float:
-    """The mean of a few of `trials`, each extrapolated from two short runs."""
-    seeds = iter(range(10**6))  # a new one each time, or the trainer's caches would answer
+def _placement(inputs: Inputs, placed_on: Callable[[Hardware], Placement]) -> Placement:
+    options, needs = inputs.resolved.options, inputs.needs
+    if not inputs.address:
+        return placed_on(Hardware.local(options, needs))
+    with ray_session(inputs.address, options, needs) as (hardware, _):
+        if hardware.gpus:
+            return placed_on(hardware)
+    share = hardware.share(options, needs)  # a dry run asks no autoscaler for a GPU
+    return Placement(hardware, share, share)
 
-    def timed(trial: Trial, epochs: int) -> float:
-        config: Any = trial.config
-        data, started = inputs.prepared[data_key(trial.dataset, config)], time.perf_counter()
-        shorter = replace(config, epochs=epochs) if hasattr(config, "epochs") else config
-        training.train(data, shorter, [next(seeds)], device)
-        return time.perf_counter() - started
 
-    def extrapolated(trial: Trial) -> float:
-        few, more = _SHORT_EPOCHS
-        timed(trial, 1)  # compiles kernels, and builds the graph
-        epochs = trial.settings.get("epochs")
-        if not epochs or epochs <= more:
-            return timed(trial, epochs or few)
-        start = timed(trial, few)
-        return start + max(0, timed(trial, more) - start) / (more - few) * (epochs - few)
+def _seconds_per_seed(
+    inputs: Inputs, trials: list[Trial], placement: Placement, device: str
+) -> float:
+    """The mean of a few of `trials`. Those that are placed on a GPU are timed on `device`."""
 
-    with one_thread():
-        return fmean(map(extrapolated, trials[:: ceil(len(trials) / _TIMED)]))
+    def seconds(trial: Trial) -> float:
+        data = inputs.prepared[data_key(trial.dataset, trial.config)]
+        own = device if placement.device(trial) == "cuda" else "cpu"
+        return pace_of(data, trial.config, own, len(trial.seeds)).seconds
+
+    return fmean(map(seconds, trials[:: ceil(len(trials) / _TIMED)]))
 
 
 def _readable(size: int) -> str:

@@ -38,6 +38,7 @@ def running(
     (home / "ray_bootstrap_config.yaml").write_text("{}")
     private = {
         "HOME": str(home),
+        "SPT_NOENV": "1",  # or an agent's title overwrites the HOME that `ray_cleanup` knows it by
         "RAY_TMPDIR": str(home),
         "XDG_CACHE_HOME": str(cache_folder().parent),  # where Numba may keep compiled kernels
         "RAY_OBJECT_STORE_ALLOW_SLOW_STORAGE": "1",  # or a container's small /dev/shm is an error

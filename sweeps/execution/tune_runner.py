@@ -17,9 +17,10 @@ from ray.tune.search import Searcher
 
 from sweeps.execution.dispatch import MOST_STARTERS, Dispatcher, Slot
 from sweeps.execution.inputs import Inputs, data_key
+from sweeps.execution.placement import Placement
 from sweeps.execution.ray_cache import RayCache
 from sweeps.execution.ray_session import environment
-from sweeps.execution.resources import Hardware, Nodes, Share
+from sweeps.execution.resources import Nodes, Share
 from sweeps.execution.worker import SeedRunner, WorkerConfig
 from sweeps.planning.schedule import Schedule, Task
 
@@ -36,26 +37,30 @@ _TUNE_SETTINGS = {
 def execute(
     schedule: Schedule,
     inputs: Inputs,
+    placement: Placement,
     on_step: Callable[[str], None],
-    hardware: Hardware,
     scratch: Path,
 ) -> None:
     """Ray must be running. `on_step` is told what the sweep waits for, if anything."""
     resolved, options = inputs.resolved, inputs.resolved.options
-    share = hardware.share(options, inputs.needs)
+    hardware = placement.hardware
     stored = {key: ray.put(inputs.prepared.pop(key)) for key in list(inputs.prepared)}
     cache = RayCache.open(hardware.shared_cache_bytes, options.seeds)
 
     def share_for(task: Task) -> Share:
+        share = placement.share(task.trial)
         return share if task.share_factor == 1 else share.times(task.share_factor)
 
     def config_for(slot: Slot) -> WorkerConfig:
-        task = slot.task
-        data = stored[data_key(task.trial.dataset, task.trial.config)] if task else None
+        task, data = slot.task, None
+        device = "cuda" if slot.share.gpu and placement.on_gpu else "cpu"
+        if task:
+            data = stored[data_key(task.trial.dataset, task.trial.config)]
+            device = placement.device(task.trial)
         pickled = pickle.dumps(task)
-        return WorkerConfig(resolved.plugins, pickled, inputs.code, data, slot.share, cache)
+        return WorkerConfig(resolved.plugins, pickled, inputs.code, data, slot.share, device, cache)
 
-    starters = MOST_STARTERS if inputs.address else hardware.cpus
+    starters = MOST_STARTERS if hardware.is_cluster else hardware.cpus
     dispatcher = Dispatcher(schedule, share_for, Nodes.now, starters, options.workers)
     logging.getLogger("ray.tune").setLevel(logging.CRITICAL)  # failures are journalled instead
     with environment(_TUNE_SETTINGS):

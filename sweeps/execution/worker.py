@@ -17,9 +17,12 @@ import ray
 import torch
 from ray import tune
 
+from ids.devices import free_gpu_bytes
+from ids.errors import GpuUnusable
 from ids.method import method_of
 from ids.shared_cache import SharedCache
 from sweeps.execution.dispatch import Step
+from sweeps.execution.failures import WorkerError
 from sweeps.execution.resources import Share
 from sweeps.execution.task_run import TaskRun
 from sweeps.planning.schedule import Task
@@ -37,6 +40,7 @@ class WorkerConfig:
     code: str
     data: ray.ObjectRef | None
     share: Share
+    device: str
     cache: SharedCache
 
     def __deepcopy__(self, memo: dict) -> "WorkerConfig":
@@ -54,6 +58,11 @@ class SeedRunner(tune.Trainable):
         self._is_known = self._has_frozen = False
         self._busy_at = time.monotonic()
         self.reset_config(config)
+        if self._given.device == "cuda":  # its node may have joined after the sweep's check
+            try:
+                free_gpu_bytes()
+            except GpuUnusable as error:
+                raise WorkerError(f"the GPU of {socket.gethostname()} fails: {error}") from None
 
     def reset_config(self, new_config: dict[str, Any]) -> bool:
         self._given: WorkerConfig = new_config["worker"]
@@ -86,12 +95,11 @@ class SeedRunner(tune.Trainable):
         return Step(self._name, idle_seconds=idle)
 
     def _train(self, task: Task) -> Step:
-        given = self._given
+        given, device = self._given, self._given.device
         if not self._has_frozen:
             method_of(task.trial.config)
             gc.freeze()  # or every collection walks the libraries' million objects
             self._has_frozen = True
-        device = "cuda" if given.share.gpu and torch.cuda.is_available() else "cpu"
         run = self._run = self._run or TaskRun(task, _fetch(given.data), device, given.cache)
         step = Step(self._name, run.next_result(), run.contender(), run.out_of_memory)
         if run.out_of_memory or not run.unfinished:

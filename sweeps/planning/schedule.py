@@ -42,10 +42,11 @@ class Watcher(Protocol):
 
 class Schedule:
     def __init__(self, planner: Planner, folder: SweepFolder, watcher: Watcher) -> None:
-        self._planner = planner
+        self.planner = planner
         self._folder = folder
         self._plan: Plan | None = plan(planner)
         self.watcher = watcher
+        self.trials: list[Trial] = []  # that the plan has named so far
         self.queue: deque[Task] = deque()
         self._running = 0
         self.finished = False
@@ -62,8 +63,9 @@ class Schedule:
             self._plan = None
         if trials:
             self._folder.list_trials(trials)
+            self.trials += trials
         for trial in trials:
-            missing = self._planner.missing_seeds(trial)
+            missing = self.planner.missing_seeds(trial)
             self.resumed += len(trial.seeds) - len(missing)
             self.planned += len(missing)
             if missing:
@@ -88,7 +90,7 @@ class Schedule:
         return replace(task, to_win=self.watcher.to_win(task))
 
     def record(self, task: Task, result: Result, worker: str = "") -> None:
-        trial, journal = task.trial, self._planner.journal
+        trial, journal = task.trial, self.planner.journal
         self.done += 1
         earlier = journal.get(trial.key, result.seed)
         if earlier and not earlier.failure:  # it ran again, for its model
@@ -102,8 +104,8 @@ class Schedule:
             about={"dataset": trial.dataset, **trial.settings, "worker": worker},
         )
         if result.crashed:
-            self._planner.crashed.add((trial.key, result.seed))
-        if not self._planner.missing_seeds(trial):
+            self.planner.crashed.add((trial.key, result.seed))
+        if not self.planner.missing_seeds(trial):
             self.watcher.trial_done(trial)
 
     def end(

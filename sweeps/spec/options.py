@@ -36,7 +36,10 @@ class SweepOptions(Checked):
         4, "configurations that a search tries at a time", between(1, 1000), "sweep"
     )
     device: str = setting(
-        "auto", "`auto` takes GPUs if there are any", one_of(("auto", "cpu", "cuda")), "sweep"
+        "auto",
+        "`auto` takes GPUs if they work and are faster",
+        one_of(("auto", "cpu", "cuda")),
+        "sweep",
     )
     executor: str = setting(
         "ray",

@@ -8,7 +8,7 @@ import pytest
 
 from ids.flows.simulate import Traffic
 from tests.cluster.hosts import UNSHARE, Host
-from tests.cluster.watching import CONTROL, SWEEP, Gate
+from tests.cluster.watching import CONTROL, SWEEP, TRACED, Gate
 from tests.sweeping import PROJECT
 
 
@@ -69,19 +69,6 @@ def reference(network, session_gate):
     with network() as add:
         host = add("laptop", with_project=True)
         session_gate.allow()
-        calls = "trace=connect,bind,sendto,sendmsg,sendmmsg"
-        host.run(
-            "strace",
-            "-f",
-            "--seccomp-bpf",
-            "-s0",
-            "-e",
-            calls,
-            "-o",
-            "calls",
-            *SWEEP,
-            "--out",
-            "out",
-        )
+        host.run(*TRACED, *SWEEP, "--out", "out")
         calls = (host.home / "calls").read_text()
         return SimpleNamespace(folder=host.home / "out", home=host.home, calls=calls)

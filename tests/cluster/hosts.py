@@ -75,6 +75,7 @@ class Host:
         path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
         self.environment = inherited | {"PATH": path, "HOME": str(HOME), "LANG": "C.UTF-8"}
         self.environment["AWS_EC2_METADATA_DISABLED"] = "true"
+        self.environment["RAY_worker_niceness"] = "0"  # or they starve on a busy machine
         needed = {p: p for p in (PROJECT, Path(sys.prefix)) if p.is_relative_to("/tmp")}
         for inside, outside in (needed | shared).items():
             target = folder / inside.relative_to("/")

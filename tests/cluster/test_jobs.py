@@ -1,49 +1,29 @@
 """A cluster from cluster/start.sh, whose nodes share no disk."""
 
 import re
-import shutil
 from types import SimpleNamespace
 
 import pytest
 
 from tests.cluster.hosts import HOME, wait_until
+from tests.cluster.parts import SMALL, SUBMIT, make_checkout, start_part, stop_part
 from tests.cluster.watching import (
     SWEEP,
     assert_same_results,
     assert_tracked,
     hosts_used,
 )
-from tests.sweeping import PROJECT
 
 pytestmark = pytest.mark.slow
 
-START = PROJECT / "cluster" / "start.sh"
-SMALL = "--object-store-memory=100000000"
 MLFLOW = "http://127.0.0.1:5000"
-SUBMIT = ["ray", "job", "submit", "--runtime-env", "cluster/runtime-env.yaml", "--working-dir", "."]
-
-
-def start_part(host, *arguments, **environment):
-    part = host.start(START, *arguments, **environment)
-    ready = "startup complete" if arguments[0] == "mlflow" else "block forever"
-    wait_until(lambda: ready in part.output, f"the {arguments[0]} is up", part)
-    return part
-
-
-def stop_part(part):
-    part.process.terminate()
-    part.wait(status=None)
 
 
 @pytest.fixture(scope="module")
 def cluster(network):
     with network() as add:
         head = add("head", with_project=True)
-        del head.environment["PYTHONPATH"]
-        for name in ("ids", "sweeps", "cluster"):
-            shutil.copytree(PROJECT / name, head.path("checkout") / name)
-        for name in ("flows.csv", "gate.py"):
-            shutil.move(head.path(name), head.path("checkout") / name)
+        make_checkout(head)
         node = start_part(head, "head", head.address, "--num-cpus=1", SMALL)
         token = head.path(".ray/auth_token").read_text().strip()
 

@@ -1,23 +1,27 @@
 """Local mode, with real processes."""
 
 import random
-import re
 import shutil
 import time
 
 import pytest
 
+from sweeps.planning.schedule import ATTEMPTS
+from tests import pretend_gpu
 from tests.cluster.hosts import wait_until
-from tests.cluster.watching import SWEEP, assert_same_results, assert_tracked, journal
+from tests.cluster.watching import (
+    SWEEP,
+    assert_only_loopback,
+    assert_same_results,
+    assert_tracked,
+    journal,
+)
 
 pytestmark = pytest.mark.slow
 
 
 def test_local_mode_contacts_nothing_but_loopback(reference):
-    addresses = set(re.findall(r'(?:inet_addr\(|inet_pton\(AF_INET6, )"([^"]+)"', reference.calls))
-    assert "127.0.0.1" in {address.removeprefix("::ffff:") for address in addresses}
-    assert addresses <= {"127.0.0.1", "::ffff:127.0.0.1", "::1"}
-    assert "htons(53)" not in reference.calls
+    assert_only_loopback(reference.calls)
     assert not (reference.home / "ray_bootstrap_config.yaml").exists()
 
 
@@ -109,3 +113,15 @@ def test_workers_stay_warm_while_a_search_waits_for_results(add_host, gate):
     search = ["search", "flows.csv", "--plugin=gate.py", *(f"--set={s}" for s in settings)]
     host.run("python", "-m", "sweeps", "run", *search, "--set=features=standard")
     assert len(gate.starts) > 20 and len({start["pid"] for start in gate.starts}) <= 2
+
+
+def test_a_lasting_cuda_error_stops_the_sweep_after_a_few_workers(add_host, gate):
+    host = add_host("laptop", with_project=True)
+    shutil.copy(pretend_gpu.__file__, host.path("pretend_gpu.py"))
+    gate.allow()
+    command = [*SWEEP, "--set=device=cuda", "--set=workers=1"]
+    command.insert(command.index("--plugin"), "--plugin=pretend_gpu.py")  # the gate then wraps it
+    output = host.run(*command, "--out=out", status=1, GPU_FAULT="lasting error")
+    assert pretend_gpu.KERNEL_FAILS in output.splitlines()[-1] and "Traceback" not in output
+    assert pretend_gpu.KERNEL_FAILS in host.path("out/results.csv").read_text()
+    assert len({start["pid"] for start in gate.starts if start["gpu"]}) == ATTEMPTS + 1

@@ -3,8 +3,11 @@
 import os
 import re
 import shutil
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
+import psutil
 import pytest
 
 from tests.cluster.hosts import HOME, wait_until
@@ -91,10 +94,7 @@ def test_a_job_takes_its_allocation_and_resumes_after_its_time_limit(
         filter(None, (p.environ().get("RAY_AUTH_TOKEN") for p in first.processes().values()))
     )
     for host in nodes:
-        (raylet,) = (p for p in host.processes().values() if p.name() == "raylet")
-        declared = re.search(r"--static_resource_list=(\S+)", " ".join(raylet.cmdline()))[1]
-        words = declared.split(",")
-        resources = {name: float(size) for name, size in zip(words[::2], words[1::2], strict=True)}
+        resources = declared_on(host)
         assert (resources["CPU"], resources["GPU"]) == (1, 1)
         assert resources["memory"] + resources["object_store_memory"] <= 3 * 2**30
     gate.allow(6)
@@ -128,6 +128,26 @@ def test_a_job_on_one_node_gets_its_cores_and_cards(nodes):
     ended = wait_until(lambda: first.run(*state), "the job has ended")
     output = first.path("slurm-1.out").read_text()
     assert ended == "COMPLETED\n" and "of 3 cores and 2 GPUs" in output, output
+
+
+def test_an_exclusive_job_gets_every_core_and_the_memory_of_its_gpus(nodes, gate):
+    first, _ = nodes
+    allocation = ["--nodes=2", "--exclusive", "--gpus-per-node=2", "--mem-per-gpu=2G"]
+    first.run("sbatch", *allocation, SCRIPT, *ARGUMENTS, "--set=device=cpu", "--set=workers=1")
+    for host in nodes:
+        resources = wait_until(partial(declared_on, host), f"Ray runs on {host.name}")
+        assert (resources["CPU"], resources["GPU"]) == (4, 2)
+        assert 3 * 2**30 < resources["memory"] + resources["object_store_memory"] <= 4 * 2**30
+
+
+def declared_on(host):
+    """The resources of the host's Ray node, if it has one."""
+    for process in host.processes().values():
+        with suppress(psutil.Error):
+            if found := re.search(r"--static_resource_list=(\S+)", " ".join(process.cmdline())):
+                words = found[1].split(",")
+                return dict(zip(words[::2], map(float, words[1::2]), strict=True))
+    return None
 
 
 def make_long_folder(nodes):

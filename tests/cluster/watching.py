@@ -1,5 +1,6 @@
 """The sweep that every test here disturbs, and what must be true of it afterwards."""
 
+import re
 import shutil
 from pathlib import Path
 
@@ -18,6 +19,8 @@ ARGUMENTS = [
     *("--set", "negative=perm-all-edges,mask-all-edges,drop-nodes"),
 ]
 SWEEP = ["python", "-m", "sweeps", "run", *ARGUMENTS]
+_CALLS = "trace=connect,bind,sendto,sendmsg,sendmmsg"
+TRACED = ["strace", "-f", "--seccomp-bpf", "-s0", "-e", _CALLS, "-o", "calls"]
 
 
 class Gate:
@@ -66,6 +69,13 @@ class Gate:
                         and start["settings"].items() <= about.items()
                     )
                     assert not same or all(record[key] == origin[key] for key in ("trial", "seed"))
+
+
+def assert_only_loopback(calls):
+    addresses = set(re.findall(r'(?:inet_addr\(|inet_pton\(AF_INET6, )"([^"]+)"', calls))
+    assert "127.0.0.1" in {address.removeprefix("::ffff:") for address in addresses}
+    assert addresses <= {"127.0.0.1", "::ffff:127.0.0.1", "::1"}
+    assert "htons(53)" not in calls
 
 
 def journal(folder):

@@ -105,7 +105,7 @@ def test_the_registry_takes_the_winner_from_the_parent_run(tracked, flows_file):
 
 
 def test_train_refuses_a_model_that_cannot_fit_in_memory(flows_file, monkeypatch):
-    monkeypatch.setattr("sweeps.execution.resources._machine_bytes", lambda: 4 * 2**30)
+    monkeypatch.setattr("sweeps.execution.memory.machine_bytes", lambda: 4 * 2**30)
     monkeypatch.setattr("ids.training.train", lambda *_: pytest.fail("it began to train"))
     with pytest.raises(sweeps.InputError, match="GiB of memory"):
         sweeps.train(flows_file, width=4096, depth=8)

@@ -2,7 +2,7 @@ from types import SimpleNamespace
 
 from typer.testing import CliRunner
 
-from ids import training
+from ids import pace, training
 from sweeps.cli import app, dry_run
 from tests.sweeping import run_without_ray
 
@@ -25,7 +25,7 @@ def test_it_counts_trials_extrapolates_their_time_and_writes_nothing(
 
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(training, "train", train)
-    monkeypatch.setattr(dry_run, "time", SimpleNamespace(perf_counter=lambda: clock.now))
+    monkeypatch.setattr(pace, "time", SimpleNamespace(perf_counter=lambda: clock.now))
     output = dry(flows_file, seeds=3, epochs=1001)
     assert "Trials: 6 (2 candidates, 4 controls)\n  identity / perm-all-edges\n" in output
     assert "Resources: 2 trials at a time" in output

@@ -1,6 +1,7 @@
 """Proxies and HOME: what a sweep does to its own environment, and to Ray's."""
 
 import os
+import re
 import socket
 import subprocess
 from pathlib import Path
@@ -58,6 +59,13 @@ def test_local_mode_sends_a_proxy_nothing_and_only_ray_gets_another_home(flows_f
     assert {home for who, home in homes if who == "driver"} == {str(tmp_path)}
     (private,) = {home for who, home in homes if who == "worker"}
     assert private != str(tmp_path)
+
+
+def test_no_private_name_of_rays_is_used():
+    private = re.compile(r"\b(ray|tune)(\.\w+)*\._|from ray\S* import .*\b_|\b_temp_dir=")
+    folders = ("ids", "sweeps", "cluster", "benchmarks")
+    sources = [path for folder in folders for path in (PROJECT / folder).rglob("*.py")]
+    assert sources and not [path for path in sources if private.search(path.read_text())]
 
 
 def test_in_a_job_a_path_in_home_is_in_the_users_own(tmp_path, monkeypatch):

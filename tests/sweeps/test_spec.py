@@ -102,7 +102,7 @@ def test_a_bad_spec_file_is_refused(tmp_path, text, message):
         pytest.param(
             "augmentations flows.csv --set device=cuda",
             "no GPU",
-            marks=pytest.mark.skipif(torch.cuda.is_available(), reason="there is a GPU"),
+            marks=pytest.mark.skipif(torch.cuda.device_count() > 0, reason="there is a GPU"),
         ),
     ],
 )
@@ -113,7 +113,7 @@ def test_bad_input_gets_one_line_and_status_2_before_ray(
     flows.to_csv(tmp_path / "flows.csv", index=False)
     flows[flows["Label"] == 0].to_csv(tmp_path / "benign.csv", index=False)
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("sweeps.execution.resources._machine_bytes", lambda: 24 * 2**30)
+    monkeypatch.setattr("sweeps.execution.memory.machine_bytes", lambda: 24 * 2**30)
     monkeypatch.setattr(sweep, "ray_session", lambda *_: pytest.fail("Ray was started"))
     monkeypatch.setattr(sys, "argv", ["sweeps", "run", *arguments.split()])
     with pytest.raises(SystemExit) as stop:

@@ -59,16 +59,16 @@ def test_stacked_seeds_train_as_each_does_alone(streams, settings):
     torch.testing.assert_close(trained(streams, config, [3, 1, 4]), alone)
 
 
-@pytest.mark.parametrize("settings", VARIANTS)
-@pytest.mark.parametrize("seeds", [[0], [0, 1]])
-def test_a_captured_step_trains_as_a_plain_one(streams, monkeypatch, settings, seeds):
-    config, minimise, graph = replace(QUICK, **settings), fast.minimise, Recording()
-    if streams.graph.features.is_cpu:
-        monkeypatch.setattr(cuda_graph, "_stream", Mock)
-        monkeypatch.setattr(torch.cuda, "current_stream", Mock)
-        monkeypatch.setattr(torch.cuda, "stream", nullcontext)
-        monkeypatch.setattr(torch.cuda, "CUDAGraph", lambda: graph)
-        monkeypatch.setattr(torch.cuda, "graph", lambda graph, **_: graph)
+def stand_in_for_graphs(monkeypatch, graph):
+    monkeypatch.setattr(cuda_graph, "_stream", Mock)
+    monkeypatch.setattr(torch.cuda, "current_stream", Mock)
+    monkeypatch.setattr(torch.cuda, "stream", nullcontext)
+    monkeypatch.setattr(torch.cuda, "CUDAGraph", lambda: graph)
+    monkeypatch.setattr(torch.cuda, "graph", lambda graph, **_: graph)
+
+
+def assert_capture_changes_nothing(monkeypatch, streams, config, seeds):
+    minimise = fast.minimise
 
     def run(capture):
         forced = lambda *args, **given: minimise(*args, **given | {"capture": capture})  # noqa: E731
@@ -76,6 +76,25 @@ def test_a_captured_step_trains_as_a_plain_one(streams, monkeypatch, settings, s
         return trained(streams, config, seeds)
 
     torch.testing.assert_close(run(capture=True), run(capture=False))
+
+
+def test_a_failed_capture_falls_back_to_plain_steps(streams, monkeypatch, caplog):
+    if streams.graph.features.is_cpu:
+        stand_in_for_graphs(monkeypatch, Mock())
+    refusal = torch.AcceleratorError("CUDA error: operation not permitted when stream is capturing")
+    monkeypatch.setattr(torch.cuda, "graph", capture := Mock(side_effect=refusal))
+    assert_capture_changes_nothing(monkeypatch, streams, QUICK, [0])
+    assert capture.call_count == 1 and "operation not permitted" in caplog.text
+
+
+@pytest.mark.parametrize("settings", VARIANTS)
+@pytest.mark.parametrize("seeds", [[0], [0, 1]])
+def test_a_captured_step_trains_as_a_plain_one(streams, monkeypatch, caplog, settings, seeds):
+    config, graph = replace(QUICK, **settings), Recording()
+    if streams.graph.features.is_cpu:
+        stand_in_for_graphs(monkeypatch, graph)
+    assert_capture_changes_nothing(monkeypatch, streams, config, seeds)
+    assert "plain steps" not in caplog.text
     if streams.graph.features.is_cpu:
         assert graph.replays == config.epochs - cuda_graph.WARM_UP_CALLS
         assert not graph.waits()
