@@ -5,6 +5,7 @@ from statistics import fmean, stdev
 from typing import Any
 
 from ids import training
+from ids.cuda_graph import WARM_UP_CALLS
 from ids.devices import one_thread
 from ids.errors import Diverged, in_one_line
 from ids.pace import Pace, epochs_of, pace_of, shortened
@@ -13,6 +14,7 @@ from ids.settings import Settings
 
 _SEEDS = (range(2), range(2, 8))  # the second only if the first differ, as they may by chance
 _MOST_EPOCHS, _MOST_SECONDS = 30, 5  # of a seed that is compared
+_FEWEST_EPOCHS = 2 * WARM_UP_CALLS + 2  # so that the late losses come from a captured step
 # A GPU draws other random numbers, so it may differ by this share, and by what seeds differ.
 _TOLERANCE, _STANDARD_DEVIATIONS = 0.1, 2
 
@@ -42,7 +44,7 @@ def compare(data: Any, config: Settings, seeds: int) -> Finding:
         affordable = (
             _MOST_SECONDS * epochs_of(config) / pace.epochs if pace.epochs else _MOST_EPOCHS
         )
-        short = shortened(config, int(min(max(affordable, 2), _MOST_EPOCHS)))
+        short = shortened(config, int(min(max(affordable, _FEWEST_EPOCHS), _MOST_EPOCHS)))
         on_cpu, on_gpu = [], []
         for some in _SEEDS:
             on_cpu += _values(data, short, some, "cpu")

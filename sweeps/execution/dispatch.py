@@ -63,7 +63,7 @@ class Dispatcher:
         self._most_starters, self._most_workers = most_starters, most_workers or float("inf")
         self._slots: list[Slot] = []
         self._new: deque[Slot] = deque()
-        self._failures = Failures()
+        self._failures, self._has_lost_worker = Failures(), False
         self._nodes, self._looked_at = nodes(), time.monotonic()
         self.successor: Slot | None = None  # of the trial that ended last
 
@@ -98,7 +98,11 @@ class Dispatcher:
         task = slot.task
         # Many workers die with a node, and one that has given results was sound.
         suspect = not slot.proven and self._look().lost == slot.nodes_lost
-        trial = task.trial.key if task else slot
+        # While such a one lives, the fault is a node's or a trial's, and the sweep gets on.
+        suspect &= not any(
+            s.proven and bool(s.share.gpu) == bool(slot.share.gpu) for s in self._slots
+        )
+        trial, self._has_lost_worker = task.trial.key if task else slot, True
         if suspect and self._failures.is_lasting(bool(slot.share.gpu), trial):
             if not (task and slot.started):
                 raise InputError(f"workers cannot start ({reason})")
@@ -111,10 +115,11 @@ class Dispatcher:
         self._new.clear()
         self.successor = None
         blamed = [slot for slot in self._slots if slot.worker in culprits]
-        for slot in blamed or [s for s in self._slots if s.task] or self._slots[:1]:
+        blamed = blamed or [slot for slot in self._slots if slot.task] or self._slots[:1]
+        for slot in [slot for slot in self._slots if slot not in blamed[:1]]:
+            self._drop(slot, reason if slot in blamed and slot.started else None)
+        for slot in blamed[:1]:  # one event is one failure, however many workers it ends
             self.on_death(slot, reason)
-        for slot in list(self._slots):
-            self._drop(slot, None)
 
     def waiting_for(self) -> str:
         """What the queue needs and the cluster lacks altogether, or nothing."""
@@ -160,8 +165,10 @@ class Dispatcher:
         if share not in queued:
             return None
         pending = {slot.share for slot in self._slots if not slot.started}
-        tasks = zip(self._schedule.queue, queued, strict=False)
-        places = (at for at, (t, s) in enumerate(tasks) if s == share and self._is_unblamed(t))
+        tasks = list(enumerate(zip(self._schedule.queue, queued, strict=False)))
+        if self._has_lost_worker and not free.proven:  # neighbours in a grid share their faults
+            tasks.reverse()
+        places = (at for at, (t, s) in tasks if s == share and self._is_unblamed(t))
         slot = self._add(share, self._schedule.take(next(places, queued.index(share))))
         # While only trials of other sizes wait, Tune would end the worker: this one goes first.
         return slot if share in pending or not pending else None

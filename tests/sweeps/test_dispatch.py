@@ -1,6 +1,7 @@
 """What the dispatcher asks of Tune, and how it takes the deaths of workers."""
 
 from collections import Counter
+from contextlib import suppress
 from itertools import count
 from unittest.mock import Mock
 
@@ -148,6 +149,34 @@ def test_a_trial_that_kills_its_workers_fails_alone(inputs):
     assert cluster.schedule.finished and len(cluster.journal) == 2 * 104
     failures = {cluster.journal.get(fatal.key, seed).failure for seed in fatal.seeds}
     assert failures == {f"its worker died {ATTEMPTS} times: a signal"}
+
+
+@pytest.mark.parametrize("cores", [2, 8])
+def test_a_row_of_trials_that_kill_their_workers_does_not_block_the_others(inputs, cores):
+    cluster = Cluster(inputs(), cores)
+
+    def is_fatal(trial):
+        return trial.settings["positive"] == "perm-edges"
+
+    with suppress(WorkerError):  # once only those are left
+        cluster.run(dies=lambda slot: slot.task and is_fatal(slot.task.trial) and "a signal")
+    assert len(cluster.ran) == 2 * 94
+
+
+def test_workers_that_cannot_start_on_one_node_do_not_stop_the_sound_ones(inputs):
+    cluster = Cluster(inputs(), cores=8)
+    cluster.run(rounds=2)
+    for _ in range(10):
+        cluster.dispatcher.on_death(cluster.pending.pop(), CUDA_ERROR)
+    cluster.run()
+    assert cluster.schedule.finished and len(cluster.ran) == 2 * 104
+
+
+def test_one_event_that_ends_every_worker_is_no_lasting_error(inputs):
+    cluster = Cluster(inputs(), cores=8)
+    cluster.run(rounds=1)
+    cluster.dispatcher.on_all_ended([], "an object was lost")
+    assert len(cluster.schedule.queue) == 104
 
 
 def test_the_workers_of_a_lost_node_are_no_lasting_error(inputs):
