@@ -58,7 +58,7 @@ def _false_alarms(rate: float, benign_per_day: float | None = None) -> str:
 def _shortfalls(f1: float, fpr: float, max_fpr: float) -> list[str]:
     highest = max_fpr if max_fpr < 1 else HIGHEST_FIT_FPR
     reasons = {
-        f"an F1 of {f1:.2f} is below {LOWEST_FIT_F1}": f1 < LOWEST_FIT_F1,
+        f"an F1 of {f1:.3f} is below {LOWEST_FIT_F1}": f1 < LOWEST_FIT_F1,
         f"{100 * fpr:.3g}% false alarms are above {100 * highest:g}%": fpr > highest,
     }
     return [reason for reason, holds in reasons.items() if holds]

@@ -123,7 +123,9 @@ class _Proposer:
         self._size = prod(map(len, space.values()))
         firsts = {key: values[0] for key, values in space.items()}
         start = starting_point(resolved.study, resolved.spec)
-        self.reference, self._firsts = resolved.config(start), start | firsts
+        kind = resolved.methods[start["method"]]  # whose defaults hold where the user allows them
+        given = {k: v[0] for k, v in space.items() if getattr(kind, plain_key(k), None) not in v}
+        self.reference, self._firsts = resolved.config(given | start), start | firsts
         seed = planner.resolved.options.search_seed
         self._random = optuna.samplers.RandomSampler(seed)
         self._model = self._random if search.at_random else optuna.samplers.TPESampler(seed=seed)

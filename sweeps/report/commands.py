@@ -65,7 +65,10 @@ def _winner_alone(report: Report, dataset: str) -> str:
         key: spec.set[key] for key in ("seeds", *setting_keys(ReadOptions)) if key in spec.set
     }
     data = spec.data if study.settings.in_sequence else [spec.data[results.datasets.index(dataset)]]
-    return _run(study.name, data, [], settings, spec.plugins)
+    # A folder of its own, since the default one may be this very sweep's.
+    return _run(
+        study.name, data, ["--out", f"runs/winner-{winner.key[:8]}"], settings, spec.plugins
+    )
 
 
 def _may_run(key: str, spec: Spec) -> bool:

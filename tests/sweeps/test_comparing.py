@@ -154,6 +154,13 @@ def test_best_of_one_method_confirms_its_defaults_and_no_stranger(flows_file, tm
     assert len(final.query("detector == 'nearest-neighbour' and pooling == 'both'")) == 1
 
 
+def test_the_default_of_best_keeps_the_users_values(flows_file, tmp_path):
+    settings = QUICK | {"method": "anomal-e", "detector": "pca", "trials": 2, "finalists": 1}
+    results = run_without_ray(tmp_path, "best", flows_file, **settings)
+    assert set(results.rows["detector"]) == {"pca"}
+    assert set(results.rows["epochs"].dropna()) == {2}
+
+
 def test_score_writes_the_class_and_replaces_its_own_file(flows_file, tmp_path):
     model = sweeps.train(flows_file, method="combined", trees=5, target="class")
     model.save(tmp_path / "model")

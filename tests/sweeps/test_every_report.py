@@ -4,6 +4,7 @@ import json
 import shlex
 import shutil
 import subprocess
+from pathlib import Path
 
 import pandas as pd
 import pytest
@@ -102,10 +103,12 @@ def test_the_printed_commands_score_and_train_the_same_winner(swept, tmp_path, m
         shlex.split(step) for _, step in next_steps(report_of(swept), swept.datasets[0])
     )
     with without_figures():
-        for words in (scoring, [*training, "--out=alone", "--set=executor=in-process"]):
+        for words in (scoring, [*training, "--set=executor=in-process"]):
             assert CliRunner().invoke(app, words[1:], catch_exceptions=False).exit_code == 0
     assert len(pd.read_csv("scores.csv")) == 1200
-    alone = Results.read(SweepFolder(tmp_path / "alone")).summary.set_index("trial")
+    alone = Results.read(
+        SweepFolder(Path(training[training.index("--out") + 1]))
+    ).summary.set_index("trial")
     winner = swept.summary.iloc[0]
     assert alone[CHOSEN_ON][winner["trial"]] == winner[CHOSEN_ON]
     assert (alone["role"] == "candidate").sum() <= (2 if swept.study.settings.in_sequence else 1)
