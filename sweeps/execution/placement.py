@@ -162,7 +162,7 @@ def _earlier_devices(planner: Planner, trials: Sequence[Trial]) -> dict[Group, s
     for trial in trials:
         if (records := planner.records(trial)) and _uses_gpu(trial.config):
             devices[trial.dataset, trial.config.method] |= {
-                r.device for r in records if not r.retry
+                r.device for r in records if r.device and not r.retry
             }
     return devices
 

@@ -169,7 +169,7 @@ def test_each_panel_of_the_alpha_figure_has_the_bounds_of_its_own_settings(tasks
     for ax in panels:
         points = {line.get_label(): line.get_xydata()[0].tolist() for line in ax.lines}
         joint = summary.loc["joint " + re.search(r"edges=\w+", ax.get_title())[0]]
-        assert set(points) == {"paper", "0.5", "fine-tuning", "joint training"}
+        assert set(points) == {"paper (baseline)", "0.5", "fine-tuning", "joint training"}
         assert points["joint training"] == [joint["f1_task_2"], joint["f1_task_1"]]
 
 
