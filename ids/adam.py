@@ -7,8 +7,9 @@ import torch
 from torch import Tensor
 from torch.optim.adam import adam
 
+BETA1, BETA2, EPSILON = 0.9, 0.999, 1e-8
 _DEFAULTS: dict[str, Any] = {
-    **{"beta1": 0.9, "beta2": 0.999, "eps": 1e-8, "weight_decay": 0},
+    **{"beta1": BETA1, "beta2": BETA2, "eps": EPSILON, "weight_decay": 0},
     **{"amsgrad": False, "maximize": False},
 }
 

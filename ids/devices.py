@@ -2,9 +2,11 @@
 
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
+from functools import cache
 
 import torch
+from threadpoolctl import ThreadpoolController
 
 from ids.errors import GpuUnusable
 
@@ -18,6 +20,14 @@ def one_thread() -> Iterator[None]:
         yield
     finally:
         torch.set_num_threads(threads)
+
+
+def one_blas_thread() -> AbstractContextManager[object]:
+    """For NumPy's products, whose sums then do not depend on the cores."""
+    return _libraries().limit(limits=1, user_api="blas")
+
+
+_libraries = cache(ThreadpoolController)
 
 
 def free_gpu_bytes() -> int:

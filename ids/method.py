@@ -1,7 +1,7 @@
 """The seam for a method: its settings, `prepare` and `fit`. A plug-in registers its own."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pkgutil import resolve_name
@@ -105,6 +105,10 @@ class Method(ABC):
     def uses_gpu(self, config: Any) -> bool:
         """Whether `fit` would compute on `context.device`. If not, its trials reserve no GPU."""
         return True
+
+    def shared_work(self, config: Any) -> Sequence[Hashable]:
+        """For `--dry-run`: names for what it puts in `context.cache`. Each is made once a seed."""
+        return [config.method]
 
     def seeds_at_once(self, data: Any, config: Any, device: str) -> int:
         """How many seeds `fit_together` would rather be given."""

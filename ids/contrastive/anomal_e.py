@@ -4,16 +4,24 @@ A graph is a `Data` with `edge_index`, `edge_attr` and `num_nodes`. These module
 as the paper does. `fast/` gets the same loss and gradients from their weights without doing so.
 """
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy_with_logits, linear
-from torch_geometric.data import Data
-from torch_geometric.nn import MessagePassing
+
+if TYPE_CHECKING:
+    from torch_geometric.data import Data
 
 
-class EGraphSAGEConv(MessagePassing):
+def incoming_mean(messages: Tensor, edge_index: Tensor, hosts: int) -> Tensor:
+    """Each host's mean of the messages on its incoming edges."""
+    from torch_geometric.utils import scatter  # takes seconds, which the fast path does without
+
+    return scatter(messages, edge_index[1], 0, hosts, "mean")
+
+
+class EGraphSAGEConv(nn.Module):
     """h_v = ReLU(W [h_v ; mean of [h_u ; e_uv]] + b), the mean being over v's incoming edges.
 
     The first layer's h is all ones, so its messages are the edges' features alone.
@@ -22,7 +30,7 @@ class EGraphSAGEConv(MessagePassing):
     def __init__(
         self, features: int, width: int, first: bool, generator: torch.Generator | None = None
     ) -> None:
-        super().__init__(aggr="mean")
+        super().__init__()
         self.first = first
         node_inputs = features if first else 2 * width
         weight = torch.empty(node_inputs + features, width)  # Wᵀ
@@ -32,15 +40,12 @@ class EGraphSAGEConv(MessagePassing):
         self.bias = _uniform((width,), len(weight), generator)
 
     def forward(self, h: Tensor, edge_index: Tensor, edge_attr: Tensor) -> Tensor:
-        messages = self.propagate(edge_index, (len(h), len(h)), h=h, edge_attr=edge_attr)
-        weight = torch.cat([self.node_weight, self.edge_weight])
-        return (torch.cat([h, messages], 1) @ weight + self.bias).relu()
-
-    def message(self, h: Tensor, edge_index_j: Tensor, edge_attr: Tensor) -> Tensor:
-        return edge_attr if self.first else torch.cat([h[edge_index_j], edge_attr], 1)
+        messages = edge_attr if self.first else torch.cat([h[edge_index[0]], edge_attr], 1)
+        inputs = torch.cat([h, incoming_mean(messages, edge_index, len(h))], 1)
+        return (inputs @ torch.cat([self.node_weight, self.edge_weight]) + self.bias).relu()
 
 
-def host_embeddings(layers: nn.ModuleList, graph: Data) -> Tensor:
+def host_embeddings(layers: nn.ModuleList, graph: "Data") -> Tensor:
     """h after the last layer, [hosts, width]"""
     h = graph.edge_attr.new_ones(graph.num_nodes, graph.num_edge_features)
     for layer in layers:
@@ -62,10 +67,10 @@ class EGraphSAGE(nn.Module):
         self.pair_weight = _uniform((2 * width, 2 * width), 2 * width, generator)  # W_e
         self.pair_bias = _uniform((2 * width,), 2 * width, generator)  # b_e
 
-    def hosts(self, graph: Data) -> Tensor:
+    def hosts(self, graph: "Data") -> Tensor:
         return host_embeddings(self.layers, graph)
 
-    def forward(self, graph: Data) -> Tensor:
+    def forward(self, graph: "Data") -> Tensor:
         h = self.hosts(graph)
         ends = torch.cat([h.index_select(0, hosts) for hosts in graph.edge_index], 1)
         return linear(ends, self.pair_weight, self.pair_bias)
@@ -80,7 +85,7 @@ class DeepGraphInfomax(nn.Module):
         size = len(encoder.pair_bias)
         self.discriminator = _uniform((size, size), size, generator)  # D
 
-    def forward(self, positive: Data, negative: Data) -> Tensor:
+    def forward(self, positive: "Data", negative: "Data") -> Tensor:
         return self.loss(self.encoder(positive), self.encoder(negative))
 
     def summary(self, z: Tensor) -> Tensor:

@@ -7,20 +7,18 @@ from dataclasses import dataclass
 
 import numpy as np
 import torch
-from threadpoolctl import ThreadpoolController
 from torch import Tensor
-from torch_geometric.data import Data
 
 from ids.contrastive.anomal_e import EGraphSAGE
 from ids.contrastive.detectors import DETECTORS, State
 from ids.contrastive.encoders import EdgeEncoder, Encoder
 from ids.contrastive.fast.encoder import halves
 from ids.contrastive.graph import HostGraph, view_of
+from ids.devices import one_blas_thread
 from ids.errors import Diverged
 from ids.flows.encoded import Flows
 
 _BLOCK_ROWS = 4096
-_LIBRARIES = ThreadpoolController()
 
 
 @dataclass(frozen=True)
@@ -51,7 +49,7 @@ def embedder(
     if isinstance(encoder, EGraphSAGE):
         tables = halves(encoder, view_of(flows, device, dtype))
     else:
-        tables = _halves_on_edges(encoder, HostGraph.of_flows(flows, device).data(), dtype)
+        tables = _halves_on_edges(encoder, HostGraph.of_flows(flows, device), dtype)
     first, second = (half.float().cpu().numpy() for half in tables)
     if not max(np.abs(first).max(), np.abs(second).max()) < 1e15:  # squares must fit in float32
         raise Diverged("the embeddings overflow; try a lower lr")
@@ -60,8 +58,9 @@ def embedder(
 
 @torch.no_grad()
 def _halves_on_edges(
-    encoder: EdgeEncoder, graph: Data, dtype: torch.dtype
+    encoder: EdgeEncoder, hosts: HostGraph, dtype: torch.dtype
 ) -> tuple[Tensor, Tensor]:
+    graph = hosts.data()
     if dtype == encoder.pair_bias.dtype or not encoder.takes_float64:
         return encoder.halves(graph)
     graph.edge_attr = graph.edge_attr.to(dtype)
@@ -106,9 +105,8 @@ def score_rows(state: State, rows: Rows, name: str) -> np.ndarray:
         index = np.arange(start, min(start + _BLOCK_ROWS, size))
         scores[:, start : start + _BLOCK_ROWS] = detector.score(state, rows.take(index))
 
-    # A block to a core, and one thread for its sums, which then do not depend on the cores.
     with (
-        _LIBRARIES.limit(limits=1, user_api="blas"),
+        one_blas_thread(),
         ThreadPoolExecutor(torch.get_num_threads()) as pool,
     ):
         list(pool.map(fill, range(0, size, _BLOCK_ROWS)))

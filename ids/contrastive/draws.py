@@ -12,6 +12,8 @@ from torch import Tensor
 from ids.contrastive import kernels
 from ids.errors import InputError
 
+_DRAWN_AHEAD = 2048
+
 
 @dataclass(frozen=True)
 class Noise:
@@ -96,12 +98,22 @@ def _integers(seed: int, high: int, size: int) -> np.ndarray:
 
 
 @njit(cache=True)
+def _places(seed: int, start: int, size: int) -> np.ndarray:
+    """For the next i from `start` on, a draw from 0 … i. By itself, this loop is vectorised."""
+    out = np.empty(min(_DRAWN_AHEAD, size - start), np.uint32)
+    for offset in range(len(out)):
+        out[offset] = _below(seed, start + offset, start + offset + 1)
+    return out
+
+
+@njit(cache=True)
 def _shuffled(seed: int, values: np.ndarray) -> np.ndarray:
     """Fisher and Yates' shuffle, into a new array."""
     out = values.copy()
-    for i in range(1, len(out)):
-        j = _below(seed, i, i + 1)
-        out[i], out[j] = out[j], out[i]
+    for start in range(0, len(out), _DRAWN_AHEAD):
+        for offset, j in enumerate(_places(seed, start, len(out))):
+            i = uint64(start + offset)
+            out[i], out[j] = out[j], out[i]
     return out
 
 
@@ -109,10 +121,10 @@ def _shuffled(seed: int, values: np.ndarray) -> np.ndarray:
 def _subset(seed: int, size: int, chosen: int) -> np.ndarray:
     """Floyd's sample of `chosen` among `size`, ascending so that their rows are read in order."""
     taken = np.zeros(size, np.uint8)
-    for i in range(size - chosen, size):
-        j = _below(seed, i, i + 1)
-        taken[i] = taken[j]
-        taken[j] = 1
+    for start in range(size - chosen, size, _DRAWN_AHEAD):
+        for offset, j in enumerate(_places(seed, start, size)):
+            taken[uint64(start + offset)] = taken[j]
+            taken[j] = 1
     out = np.empty(chosen + 1, np.int32)
     found = uint64(0)
     for i in range(size):

@@ -6,20 +6,20 @@ A registered class is built with the number of features and its own settings, an
 
 import copy
 import inspect
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import elu, linear
-from torch_geometric.data import Data
-from torch_geometric.nn import GATv2Conv
-from torch_geometric.utils import scatter
 
-from ids.contrastive.anomal_e import EGraphSAGE
+from ids.contrastive.anomal_e import EGraphSAGE, incoming_mean
 from ids.contrastive.published import ENCODER
 from ids.errors import InputError
 from ids.registry import Registry
 from ids.settings import between
+
+if TYPE_CHECKING:
+    from torch_geometric.data import Data
 
 ENCODERS: Registry[type[nn.Module]] = Registry("encoder")
 ENCODERS[ENCODER] = EGraphSAGE
@@ -32,6 +32,8 @@ class GATv2(nn.Module):
     def __init__(
         self, features: int, width: int, depth: int, heads: Annotated[int, between(1, 64)] = 4
     ) -> None:
+        from torch_geometric.nn import GATv2Conv
+
         super().__init__()
         each = -(-width // heads)
         self.layers = nn.ModuleList(
@@ -86,17 +88,17 @@ class EdgeEncoder(nn.Module):
             return False
         return True
 
-    def hosts(self, graph: Data) -> Tensor:
+    def hosts(self, graph: "Data") -> Tensor:
         """h, [hosts, width]"""
-        x = scatter(graph.edge_attr, graph.edge_index[1], 0, graph.num_nodes, "mean")
+        x = incoming_mean(graph.edge_attr, graph.edge_index, graph.num_nodes)
         return self.module(x, graph.edge_index, graph.edge_attr)
 
-    def halves(self, graph: Data) -> tuple[Tensor, Tensor]:
+    def halves(self, graph: "Data") -> tuple[Tensor, Tensor]:
         """Two tables such that z_uv = first[u] + second[v], since hosts are fewer than edges."""
         h, (of_source, of_destination) = self.hosts(graph), self.pair_weight.chunk(2, 1)
         return linear(h, of_source), linear(h, of_destination, self.pair_bias)
 
-    def forward(self, graph: Data) -> Tensor:
+    def forward(self, graph: "Data") -> Tensor:
         """z, [edges, 2 · width]"""
         (first, second), (source, destination) = self.halves(graph), graph.edge_index
         return first.index_select(0, source).add_(second.index_select(0, destination))
@@ -105,8 +107,10 @@ class EdgeEncoder(nn.Module):
 Encoder = EGraphSAGE | EdgeEncoder
 
 
-def _made_up(features: int, groups: int = 1, dtype: torch.dtype = torch.float32) -> Data:
+def _made_up(features: int, groups: int = 1, dtype: torch.dtype = torch.float32) -> "Data":
     """Unconnected groups of three hosts. The last is the same however many there are."""
+    from torch_geometric.data import Data
+
     links = torch.tensor([[0, 1, 1, 2], [1, 0, 2, 1]])
     edge_index = torch.cat([links + 3 * group for group in reversed(range(groups))], 1)
     edge_attr = torch.arange(4 * groups * features, dtype=dtype).sin().view(-1, features)

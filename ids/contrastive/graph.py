@@ -3,15 +3,17 @@
 import warnings
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
-from torch_geometric.data import Data
 
 from ids.contrastive.kernels import add_rows, count, sum_rows
 from ids.flows.encoded import Flows
+
+if TYPE_CHECKING:
+    from torch_geometric.data import Data
 
 
 class Averaging(NamedTuple):
@@ -110,8 +112,10 @@ class HostGraph:
         edge_row = torch.arange(len(edge_pair), dtype=torch.int32, device=device) >> 1
         return cls(len(flows.hosts), pairs, edge_pair, edge_row, features)
 
-    def data(self) -> Data:
+    def data(self) -> "Data":
         """The graph edge by edge, as PyG's modules take it."""
+        from torch_geometric.data import Data
+
         edge_index = self.pairs.index_select(1, self.edge_pair)
         return Data(edge_index=edge_index, edge_attr=self.edge_features, num_nodes=self.hosts)
 

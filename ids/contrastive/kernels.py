@@ -62,7 +62,7 @@ def count(segments: Tensor, size: int) -> Tensor:
     return out.index_add_(0, segments, out.new_ones(1).expand(len(segments)))
 
 
-def _address(context: Any, builder: Any, kind: Any, array: Any, index: Any) -> Any:
+def address(context: Any, builder: Any, kind: Any, array: Any, index: Any) -> Any:
     return builder.gep(context.make_array(kind)(context, builder, array).data, [index])
 
 
@@ -71,11 +71,11 @@ def _prefetch(typing_context: Any, array: Any, index: Any) -> Any:
     """Asks the processor to start loading array[index]."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        address = _address(context, builder, array, *arguments)
-        address, flag = builder.bitcast(address, ir.IntType(8).as_pointer()), ir.IntType(32)
-        kind = ir.FunctionType(ir.VoidType(), [address.type, flag, flag, flag])
-        prefetch = builder.module.declare_intrinsic("llvm.prefetch", [address.type], kind)
-        builder.call(prefetch, [address, flag(0), flag(3), flag(1)])  # a read, of data, to keep
+        place = address(context, builder, array, *arguments)
+        place, flag = builder.bitcast(place, ir.IntType(8).as_pointer()), ir.IntType(32)
+        kind = ir.FunctionType(ir.VoidType(), [place.type, flag, flag, flag])
+        prefetch = builder.module.declare_intrinsic("llvm.prefetch", [place.type], kind)
+        builder.call(prefetch, [place, flag(0), flag(3), flag(1)])  # a read, of data, to keep
 
     return types.void(array, index), emit
 
@@ -86,8 +86,8 @@ def _add_vector(typing_context: Any, out: Any, i: Any, x: Any, j: Any, by: Any, 
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         wide, narrow = (ir.VectorType(context.get_data_type(a.dtype), size.count) for a in (out, x))
-        into = builder.bitcast(_address(context, builder, out, *arguments[:2]), wide.as_pointer())
-        row = builder.bitcast(_address(context, builder, x, *arguments[2:4]), narrow.as_pointer())
+        into = builder.bitcast(address(context, builder, out, *arguments[:2]), wide.as_pointer())
+        row = builder.bitcast(address(context, builder, x, *arguments[2:4]), narrow.as_pointer())
         factors = wide(None)
         for lane in range(size.count):
             factors = builder.insert_element(factors, arguments[4], ir.IntType(32)(lane))

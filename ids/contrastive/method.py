@@ -1,6 +1,6 @@
 """Anomal-E as a method: pretrain the encoder without labels, then fit an outlier detector."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -16,6 +16,7 @@ from ids.contrastive.cost import edge_by_edge_bytes, trial_bytes
 from ids.contrastive.draws import PAPER_NOISE, Noise
 from ids.contrastive.fitting import fit_scorer, ordinary
 from ids.contrastive.pretrain import Pretrained, check_encoder, pretrain
+from ids.contrastive.published import WITHOUT_RATE
 from ids.contrastive.scorer import ContrastiveScorer
 from ids.contrastive.views import streams_of
 from ids.dataset import Dataset, Training
@@ -91,6 +92,10 @@ class AnomalE(Method):
 
     def uses_gpu(self, config: ContrastiveConfig) -> bool:
         return config.has_encoder and config.trained_epochs > 0
+
+    def shared_work(self, config: ContrastiveConfig) -> Sequence[Hashable]:
+        drawn = (view for view in config.views if view[1] != "identity")
+        return [(role, name, 0 if name in WITHOUT_RATE else rate) for role, name, rate in drawn]
 
     def seeds_at_once(self, data: Dataset, config: ContrastiveConfig, device: str) -> int:
         """Several on a GPU, which one seed of a small graph leaves nearly idle."""

@@ -4,18 +4,20 @@ A registered class is built with the encoder and its own settings, and is called
 `encoder(view)` embeds a view's edges, and `encoder.hosts(view)` its hosts.
 """
 
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy, normalize
-from torch_geometric.data import Data
 
 from ids.contrastive.anomal_e import DeepGraphInfomax
 from ids.contrastive.encoders import Encoder
 from ids.contrastive.published import OBJECTIVE
 from ids.registry import Registry
 from ids.settings import between
+
+if TYPE_CHECKING:
+    from torch_geometric.data import Data
 
 OBJECTIVES: Registry[type[nn.Module]] = Registry("objective")
 OBJECTIVES[OBJECTIVE] = DeepGraphInfomax
@@ -35,7 +37,7 @@ class GRACE(nn.Module):
         width = len(encoder.pair_bias) // 2
         self.project = nn.Sequential(nn.Linear(width, width), nn.ELU(), nn.Linear(width, width))
 
-    def forward(self, first: Data, second: Data) -> Tensor:
+    def forward(self, first: "Data", second: "Data") -> Tensor:
         # Hosts keep their numbers in every view, and added ones come last.
         device, shared = first.edge_attr.device, min(first.num_nodes, second.num_nodes)
         hosts = torch.randperm(shared, device=device)[:_MOST_HOSTS]

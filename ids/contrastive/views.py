@@ -21,8 +21,10 @@ from ids.seeding import derive_seed
 from ids.shared_cache import SharedCache, made_once
 
 _REDRAWS = 10_000
+_USUAL_RATE = 30
 _RUN_VIEWS, _RUN_BYTES = 64, 2**24
-_STREAMS_IN_USE = 12  # by a grid's row: its ten negatives, its positive and the row before's
+# A grid's row uses its negatives, its positive and the row before's. Some of those add edges.
+_STREAMS_THAT_GROW, _OTHER_STREAMS = 5, 6
 
 _Packed = list[list[np.ndarray]]  # for each tensor of a view, stacks of it
 
@@ -99,7 +101,7 @@ class ViewStreams:
         whole = _Run(self._name, role, augmentation, rate, seed, self._device.type)
         size = self._size_of_a_view(whole)
         length = min(max(_RUN_BYTES // size, 1), _RUN_VIEWS)
-        room = cache.bytes_per_seed // _STREAMS_IN_USE // size
+        room = cache.bytes_per_seed // self._size_of_a_row(whole)
         shared = epochs if room >= epochs else room // length * length * (2 * room > epochs)
 
         def runs(start: int, stop: int, length: int) -> list[_Run]:
@@ -140,6 +142,14 @@ class ViewStreams:
             sizes = (a.nbytes for a, b in zip(one, other, strict=True) if a is not b)
             self._view_bytes[key] = sum(sizes) or sum(tensor.nbytes for tensor in one)
         return self._view_bytes[key]
+
+    def _size_of_a_row(self, first: _Run) -> int:
+        """An epoch of all the streams that are in use beside this one."""
+        grown = first._replace(augmentation="add-real-nodes", rate=first.rate or _USUAL_RATE)
+        means, _, weights, degrees = self.graph.view.tensors
+        largest = max(map(self._size_of_a_view, (first, grown)))
+        other = means.nbytes + weights.nbytes + degrees.nbytes
+        return _STREAMS_THAT_GROW * largest + _OTHER_STREAMS * other
 
     def _packed(self, run: _Run) -> tuple[_Packed, int]:
         """A few large arrays, as handing over an array costs more than a small view's bytes."""

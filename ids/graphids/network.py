@@ -1,9 +1,14 @@
 """GraphIDS as a plain module: an encoder of flows, and a Transformer that reconstructs them."""
 
+from typing import TYPE_CHECKING
+
 import torch
 from torch import Tensor, nn
-from torch_geometric.data import Data
-from torch_geometric.utils import scatter
+
+from ids.contrastive.anomal_e import incoming_mean
+
+if TYPE_CHECKING:
+    from torch_geometric.data import Data
 
 HEADS, TRANSFORMER_WIDTH = 4, 32
 
@@ -26,9 +31,9 @@ class GraphIDSNetwork(nn.Module):
         self.transformer = nn.Transformer(size, HEADS, 1, 1, 4 * size, dropout=0, batch_first=True)
         self.into, self.out_of = nn.Linear(width, size), nn.Linear(size, width)
 
-    def forward(self, graph: Data, windows: Tensor) -> Tensor:
+    def forward(self, graph: "Data", windows: Tensor) -> Tensor:
         """The score of each flow, edge by edge. `windows` is [2, windows, flows] of hosts."""
-        means = scatter(graph.edge_attr, graph.edge_index[1], 0, graph.num_nodes, "mean")
+        means = incoming_mean(graph.edge_attr, graph.edge_index, graph.num_nodes)
         return self.errors(self.embed(means, windows))
 
     def embed(self, means: Tensor, ends: Tensor) -> Tensor:

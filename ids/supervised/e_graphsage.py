@@ -5,18 +5,19 @@ each class. `forward` is the paper's model, edge by edge; the rest is that exact
 """
 
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch_geometric.data import Data
 
 from ids.adam import FusedAdam
 from ids.contrastive.anomal_e import EGraphSAGEConv, host_embeddings
 from ids.contrastive.cost import trial_bytes
 from ids.contrastive.draws import Noise
+from ids.contrastive.fast.arrays import as_tensor, ignoring_overflow, native
 from ids.contrastive.fast.blocks import blocks
-from ids.contrastive.fast.encoder import backward, forward
+from ids.contrastive.fast.encoder import backward, embed_hosts, forward, last_h, weights_of
 from ids.contrastive.graph import View, on_device, view_of
 from ids.contrastive.views import streams_of
 from ids.dataset import Dataset, Training
@@ -31,6 +32,9 @@ from ids.supervised.network import NetworkScorer, cross_entropy
 from ids.supervised.targets import UNKNOWN, Targets
 from ids.weights import seeded, with_weights
 
+if TYPE_CHECKING:
+    from torch_geometric.data import Data
+
 
 class EdgeClassifier(nn.Module):
     def __init__(self, features: int, width: int, depth: int, classes: int) -> None:
@@ -38,7 +42,7 @@ class EdgeClassifier(nn.Module):
         self.layers = nn.ModuleList(EGraphSAGEConv(features, width, i == 0) for i in range(depth))
         self.head = nn.Linear(2 * width, classes)
 
-    def forward(self, graph: Data, flows: Tensor) -> Tensor:
+    def forward(self, graph: "Data", flows: Tensor) -> Tensor:
         """[flows, classes] logits, for `flows` given as [2, flows] sources and destinations."""
         h = host_embeddings(self.layers, graph)
         return self.head(torch.cat([h[flows[0]], h[flows[1]]], 1))
@@ -49,17 +53,17 @@ class EdgeClassifier(nn.Module):
         first, second = h @ of_source, h @ of_destination + self.head.bias
         return first.index_select(0, pairs[0]) + second.index_select(0, pairs[1])
 
+    @ignoring_overflow
     def loss_and_gradients(
         self, view: View, pairs: Tensor, weights: Tensor
     ) -> tuple[Tensor, Sequence[Tensor]]:
         """What `forward` and autograd give, in the order of `parameters()`."""
-        with torch.no_grad():
-            passes = forward(self, view)
-        h = torch.cat(list(passes[-1].h)).requires_grad_()
+        passes = forward(weights_of(self.layers, view.means.dtype), view)
+        h = last_h(passes).requires_grad_()
         loss = cross_entropy(self.of_pairs(h, pairs), weights)
         d_h, *d_head = torch.autograd.grad(loss, [h, *self.head.parameters()])
-        with torch.no_grad():
-            return loss.detach(), backward(self, passes, blocks(d_h.mul_(h.sign()))) + d_head
+        d_layers = backward(passes, blocks(native(d_h.mul_(h.detach().sign()))))
+        return loss.detach(), [*map(as_tensor, d_layers), *d_head]
 
 
 def pair_weights(flows: Flows, targets: Targets) -> np.ndarray:
@@ -84,7 +88,7 @@ class EGraphSAGEScorer(NetworkScorer):
     def _hosts(self, flows: Flows) -> Tensor:
         # In float32 a host's rounding would depend on the other hosts.
         view = view_of(flows, self.network.head.bias.device, torch.float64)
-        return torch.cat(list(forward(self.network, view)[-1].h))
+        return embed_hosts(self.network.layers, view)
 
 
 class SupervisedEGraphSAGE(Supervised):

@@ -3,16 +3,19 @@
 import copy
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
+import numpy as np
 import torch
 from torch import Tensor
 
-from ids.adam import FusedAdam
 from ids.contrastive.anomal_e import DeepGraphInfomax
 from ids.contrastive.config import ContrastiveConfig
+from ids.contrastive.fast.adam import ArrayAdam
+from ids.contrastive.fast.arrays import Array, as_tensor, native
 from ids.contrastive.fast.infomax import loss_and_gradients
 from ids.contrastive.graph import View
 from ids.contrastive.views import ViewStreams
 from ids.cuda_graph import Captured
+from ids.devices import one_blas_thread
 from ids.shared_cache import SharedCache
 
 
@@ -49,16 +52,18 @@ def minimise(
     capture: bool = False,
 ) -> Tensor:
     """The loss of each epoch. A step never waits for a GPU, so it can be captured as a graph."""
-    optimiser = FusedAdam(model.parameters(), lr)
-    weights, seeds = optimiser.weights, model.discriminator.shape[:-2]
+    optimiser = ArrayAdam(model.parameters(), lr)
+    weights, seeds = [*map(as_tensor, optimiser.weights)], model.discriminator.shape[:-2]
     kept = [weight.clone() for weight in weights]
     losses, lowest = weights[0].new_empty(epochs, *seeds), weights[0].new_full(seeds, torch.inf)
     better = torch.zeros_like(lowest)
     by_weight = [better.view(seeds + (1,) * (weight.ndim - len(seeds))) for weight in weights]
 
-    def step(*tensors: Tensor) -> Tensor:
-        loss, gradients = loss_and_gradients(model, View(*tensors[:4]), View(*tensors[4:]))
+    def step(*tensors: Tensor) -> Array:
+        both = View(*tensors[:4]), View(*tensors[4:])
+        loss, gradients = loss_and_gradients(optimiser.weights, *both)
         if keep_lowest:
+            loss = torch.as_tensor(loss, dtype=lowest.dtype)
             better.copy_(loss < lowest)
             lowest.clamp_(max=loss)
             for old, new, share in zip(kept, weights, by_weight, strict=True):
@@ -66,10 +71,11 @@ def minimise(
         optimiser.step(gradients)
         return loss
 
-    run: Callable[..., Tensor] = Captured(step) if capture else step
-    with torch.cuda.device_of(losses):
+    run: Callable[..., Array] = Captured(step) if capture else step
+    by_epoch = native(losses)
+    with torch.cuda.device_of(losses), one_blas_thread(), np.errstate(over="ignore"):
         for epoch, (positive, negative) in enumerate(views):
-            losses[epoch] = run(*positive.tensors, *negative.tensors)
+            by_epoch[epoch] = run(*positive.tensors, *negative.tensors)
     if keep_lowest:
         for weight, best in zip(weights, kept, strict=True):
             weight.copy_(best)

@@ -18,7 +18,6 @@ from ids.contrastive.draws import PAPER_NOISE, Draws, Noise
 from ids.contrastive.edits import Add, DropEdges, DropHosts, Edges, Mask, Shuffle
 from ids.contrastive.fast import blocks
 from ids.contrastive.fast.encoder import halves
-from ids.contrastive.fast.infomax import loss_and_gradients
 from ids.contrastive.fast.pretrain import minimise
 from ids.contrastive.graph import HostGraph
 from ids.contrastive.pretrain import initial_model, pretrain
@@ -27,6 +26,7 @@ from ids.contrastive.views import ViewStreams, draw_views
 from ids.errors import InputError
 from ids.flows.encoded import Flows
 from ids.shared_cache import LocalCache
+from tests.shortcut import loss_and_gradients
 
 CPU = torch.device("cpu")
 WIDTH = 3
@@ -123,6 +123,7 @@ def test_blocks_of_hosts_change_nothing(monkeypatch, depth, block_hosts):
 @pytest.mark.parametrize("depth", [1, 2])
 def test_large_float32_products_give_the_gradients_of_float64(monkeypatch, depth):
     monkeypatch.setattr("ids.matmul.FEWEST_TERMS", 0)
+    monkeypatch.setattr("ids.contrastive.fast.arrays._FEW_TERMS", 0)
     graph, model = multigraph(2, 9, 120), model_of(0, depth)
     narrow = replace(graph, features=graph.features.float())
     found = []
@@ -283,10 +284,9 @@ def test_the_cache_changes_no_view(name, hosts):
 def test_a_second_trial_draws_only_what_the_cache_had_no_room_for(monkeypatch):
     drawn, graph = [], multigraph(6, 8, 100)
     monkeypatch.setitem(AUGMENTATIONS, "counted", lambda *_: drawn.append(1) or Shuffle())
-    streams, cache = (
-        ViewStreams(graph, Noise(), "graph"),
-        LocalCache(60 * 150 * graph.view.means.nbytes),
-    )
+    streams = ViewStreams(graph, Noise(), "graph")
+    monkeypatch.setattr(streams, "_size_of_a_row", lambda first: 1000)
+    cache = LocalCache(150 * 1000, seeds=1)
     for _ in range(2):
         drawn.clear()
         assert len(list(streams.stream("negative", "counted", 30, 0, 200, cache))) == 200

@@ -13,7 +13,6 @@ from ids.contrastive import kernels, pretrain
 from ids.contrastive.config import ContrastiveConfig
 from ids.contrastive.draws import Draws, Noise
 from ids.contrastive.fast import pretrain as fast
-from ids.contrastive.fast.infomax import loss_and_gradients
 from ids.contrastive.graph import HostGraph, View
 from ids.contrastive.published import PUBLISHED
 from ids.contrastive.views import ViewStreams, draw_views
@@ -23,6 +22,7 @@ from ids.flows.simulate import Traffic
 from ids.shared_cache import LocalCache
 from ids.training import train
 from tests.recording import Recording
+from tests.shortcut import loss_and_gradients
 
 QUICK = ContrastiveConfig(epochs=12, width=16, positive="drop-nodes", negative="add-real-nodes")
 CPU, GPU = torch.device("cpu"), torch.device("cuda")
