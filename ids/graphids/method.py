@@ -12,6 +12,7 @@ from ids.contrastive.graph import on_device, view_of
 from ids.dataset import Training
 from ids.evaluation.metrics import Scores
 from ids.flows.encoded import Flows
+from ids.graphids.attention import narrow_heads
 from ids.graphids.config import GraphIDSConfig
 from ids.graphids.network import GraphIDSNetwork
 from ids.graphids.windows import Windows
@@ -122,14 +123,15 @@ def train_epoch(
     flows, device = ends.shape[1], ends.device
     size = min(config.window, flows)
     windows = torch.randperm(flows, device=device)[: flows // size * size].view(-1, size)
-    losses = []
+    losses, weights = [], list(network.parameters())
     for batch in windows.split(max(config.batch // size, 1)):
         z = dropout(network.embed(means, ends[:, batch]), config.dropout)
         masked = (torch.rand(size, size, device=device) < MASKED_LINKS).fill_diagonal_(False)
-        loss = network.errors(z, masked).mean()
+        with narrow_heads(network, device):
+            loss = network.errors(z, masked).mean()
         optimiser.zero_grad()
         loss.backward()
-        torch.nn.utils.clip_grad_norm_(network.parameters(), 1)
+        torch.nn.utils.clip_grad_norm_(weights, 1, foreach=True)
         optimiser.step()
         losses.append(loss.detach())
     return float(torch.stack(losses).mean())
