@@ -7,6 +7,7 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
+from importlib import import_module
 from pathlib import Path
 
 from sweeps.analysis.naming import namer
@@ -75,7 +76,7 @@ def _run_claimed(inputs: Inputs, tracking_uri: str | None) -> Results:
         resumed = f", {schedule.resumed:,} results already there" if schedule.resumed else ""
         say(f"{inputs.resolved.study.name} in {folder.place}{resumed}")
         if not schedule.finished:
-            _execute(schedule, inputs, winners)
+            _execute(schedule, inputs, winners, tracker)
         if inputs.tests or folder.tests():
             score_test_files(folder, inputs.tests)
     finally:
@@ -89,21 +90,32 @@ def _run_claimed(inputs: Inputs, tracking_uri: str | None) -> Results:
     return report.results
 
 
-def _execute(schedule: Schedule, inputs: Inputs, winners: Winners) -> None:
+def _execute(schedule: Schedule, inputs: Inputs, winners: Winners, tracker: Tracker) -> None:
     options = inputs.resolved.options
     waiting = [task.trial for task in schedule.queue]
     placed_on = partial(place, inputs, schedule.planner, schedule.trials, waiting)
     if options.executor == "in-process":
+        tracker.begin()
         placement = placed_on(Hardware.local(options, inputs.needs))
         with _progress(schedule, inputs, winners) as on_step:
             in_process.execute(schedule, inputs, placement, on_step)
         return
+
+    def while_ray_starts() -> None:
+        for later in ("ray.tune", "matplotlib.figure"):
+            import_module(later)
+        tracker.begin()
+
     with (
-        ray_session(inputs.address, options, inputs.needs) as (hardware, scratch),
+        ray_session(inputs.address, options, inputs.needs, while_ray_starts) as (
+            hardware,
+            scratch,
+        ),
         _sigterm_as_interrupt(),  # Ray installs a handler of its own, which exits without a word
     ):
         from sweeps.execution import tune_runner  # Ray reads its environment as it is imported
 
+        tracker.begin()
         placement = placed_on(hardware)
         with _progress(schedule, inputs, winners) as on_step:
             tune_runner.execute(schedule, inputs, placement, on_step, scratch)

@@ -6,7 +6,7 @@ The driver must keep its own: other threads read MLflow's and S3's logins from i
 import os
 import subprocess
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -31,9 +31,17 @@ def same_packages() -> dict[str, str]:
 
 @contextmanager
 def running(
-    home: Path, cpus: int, gpus: int, store_bytes: int, access: dict[str, str]
+    home: Path,
+    cpus: int,
+    gpus: int,
+    store_bytes: int,
+    access: dict[str, str],
+    meanwhile: Callable[[], object],
 ) -> Iterator[str]:
-    """Yields its address. `access` has the variables of its authentication."""
+    """Yields its address. `access` has the variables of its authentication.
+
+    Starting is mostly waiting, so it calls `meanwhile`.
+    """
     # Without this file in its HOME, a head asks three clouds' metadata addresses where it is.
     (home / "ray_bootstrap_config.yaml").write_text("{}")
     private = {
@@ -44,6 +52,8 @@ def running(
         "RAY_OBJECT_STORE_ALLOW_SLOW_STORAGE": "1",  # or a container's small /dev/shm is an error
         "RAY_ENABLE_MAC_LARGE_OBJECT_STORE": "1",
         "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",
+        "RAY_enable_worker_prestart": "0",  # Tune never takes one of those
+        "RAY_prestart_worker_first_driver": "0",
     }
     log = home / "head.log"
     with (
@@ -59,6 +69,7 @@ def running(
         ) as head,
     ):
         try:
+            meanwhile()
             lines = map(str.strip, head.stdout or ())
             if not (address := next((at for at in lines if at.startswith("127.0.0.1:")), None)):
                 reason = " ".join(log.read_text().strip().splitlines()[-1:])

@@ -4,7 +4,7 @@ import os
 import secrets
 import socket
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from logging import ERROR
 from pathlib import Path
@@ -60,9 +60,12 @@ def importing_ray(address: str | None) -> Iterator[None]:
 
 @contextmanager
 def ray_session(
-    address: str | None, options: SweepOptions, needs: Needs
+    address: str | None,
+    options: SweepOptions,
+    needs: Needs,
+    meanwhile: Callable[[], object] = tuple,
 ) -> Iterator[tuple[Hardware, Path]]:
-    """Yields what there is to run on, and a scratch folder."""
+    """Yields what there is to run on, and a scratch folder. A private Ray calls `meanwhile`."""
     # Socket paths are limited to 107 bytes, which a scheduler's TMPDIR can exceed by itself.
     short = "/tmp" if sys.platform != "win32" else None
     scratch = Path(mkdtemp(prefix="sweeps-", dir=short))
@@ -79,7 +82,7 @@ def ray_session(
                 hardware = Hardware.of_cluster(options, needs)
             else:
                 hardware = Hardware.local(options, needs)
-                stack.enter_context(_local_ray(scratch, hardware, needs))
+                stack.enter_context(_local_ray(scratch, hardware, needs, meanwhile))
             yield hardware, scratch
         finally:
             ray.shutdown()
@@ -92,10 +95,13 @@ def _named(address: str | None) -> str | None:
 
 
 @contextmanager
-def _local_ray(scratch: Path, hardware: Hardware, needs: Needs) -> Iterator[None]:
+def _local_ray(
+    scratch: Path, hardware: Hardware, needs: Needs, meanwhile: Callable[[], object]
+) -> Iterator[None]:
     access = {name: os.environ.get(name) or value for name, value in _ACCESS.items()}
     store = 2**28 + needs.shared + 2 * hardware.shared_cache_bytes
-    with local_ray.running(scratch, hardware.cpus, hardware.gpus, store, access) as address:
+    sizes = hardware.cpus, hardware.gpus, store
+    with local_ray.running(scratch, *sizes, access, meanwhile) as address:
         with environment(access):
             _connect(address)
         yield

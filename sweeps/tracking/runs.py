@@ -26,6 +26,8 @@ ORDER = "sort_order"
 IS_SWEEP = f"tags.`{SWEEP_TAG}` != ''"  # finds parent runs
 _NAME_TAG = "sweeps.folder"
 
+Point = tuple[str, int, float]  # a metric, a step and its value
+
 
 def search_all(client: "MlflowClient", experiments: list[str], condition: str) -> Iterator["Run"]:
     """MLflow answers a page at a time."""

@@ -25,6 +25,7 @@ from sweeps.store.fingerprint import digest
 from sweeps.store.folder import SweepFolder
 from sweeps.store.trials import Trial
 from sweeps.tracking import mlflow_store
+from sweeps.tracking.bulk import BulkWriter
 from sweeps.tracking.mlflow_store import without_secrets
 from sweeps.tracking.parent import send_models, send_report, send_winners, state_of
 from sweeps.tracking.runs import (
@@ -35,6 +36,7 @@ from sweeps.tracking.runs import (
     STATE_TAG,
     SWEEP_TAG,
     TRIAL_TAG,
+    Point,
     ended,
     experiment_id,
     search_all,
@@ -63,12 +65,18 @@ class Tracker:
         self._error: str | None = None
         self._failed_at = 0.0
         self._stopping = False
+        self._thread, self._has_begun = ThreadPoolExecutor(1, "mlflow"), False
+
+    def begin(self) -> None:
+        """Opens the store, if nothing has yet. Call it when there is a second to spare."""
+        if self._has_begun:
+            return
         # Imported here, since another thread may meet a module half imported: MLflow would import
         # IPython on the way, and Matplotlib fails on that.
         mlflow_store.import_mlflow()
         with suppress(ImportError):
             import_module("IPython")
-        self._thread = ThreadPoolExecutor(1, "mlflow")
+        self._has_begun = True
         self._later(self._open)
 
     def add(self, trial: Trial) -> None:
@@ -107,10 +115,12 @@ class Tracker:
             except Exception as error:  # whatever the store does, the sweep goes on
                 self._error, self._failed_at = without_secrets(error, self._uri), time.monotonic()
 
+        self.begin()
         self._thread.submit(attempt)
 
     def _open(self) -> None:
         self._client = mlflow_store.open_client(self._uri)
+        self._bulk = BulkWriter(self._uri) if mlflow_store.sqlite_file(self._uri) else None
         self._experiment = experiment_id(self._client, self._uri, self._folder.name, self._sweep)
         self._parent = None
         own = self._own_parents()
@@ -155,8 +165,6 @@ class Tracker:
             client.delete_run(run_id)
 
     def _log_child(self, trial: Trial) -> None:
-        from mlflow.entities import Metric, Param
-
         if self._stopping or self._parent is None:
             return
         rows = trial_rows(trial, self._planner.journal, self._planner.resolved.study.effect)
@@ -191,18 +199,22 @@ class Tracker:
             run_name=name,
         ).info.run_id
         points = self._mean_points(trial, [row for row in rows if not row["reason"]])
-        self._client.log_batch(
-            run,
-            [Metric(key, value, now, step) for key, step, value in points if math.isfinite(value)],
-            [Param(key, str(value)) for key, value in params.items()],
-        )
-        self._client.set_terminated(run, "FAILED" if reasons else "FINISHED")
+        finite = [point for point in points if math.isfinite(point[2])]
+        texts = {key: str(value) for key, value in params.items()}
+        end_run = self._bulk.end_run if self._bulk else self._end_run
+        end_run(run, finite, texts, "FAILED" if reasons else "FINISHED")
         self._children[trial.key] = run, state
 
-    def _mean_points(
-        self, trial: Trial, rows: list[dict[str, Any]]
-    ) -> list[tuple[str, int, float]]:
-        """(metric, step, mean over the seeds)"""
+    def _end_run(self, run: str, points: list[Point], params: dict[str, str], status: str) -> None:
+        from mlflow.entities import Metric, Param
+
+        now = round(time.time() * 1000)
+        metrics = [Metric(key, value, now, step) for key, step, value in points]
+        self._client.log_batch(run, metrics, [Param(*each) for each in params.items()])
+        self._client.set_terminated(run, status)
+
+    def _mean_points(self, trial: Trial, rows: list[dict[str, Any]]) -> list[Point]:
+        """The means over the seeds."""
         values: dict[tuple[str, int], list[float]] = defaultdict(list)
         for row in rows:
             for key, value in row.items():
