@@ -8,6 +8,7 @@ from typing import Any
 from ids import training
 from ids.devices import one_thread
 from ids.settings import Settings
+from ids.shared_cache import LocalCache
 
 _FEW_EPOCHS = 2
 _CLEAR_SECONDS = 1  # a difference that noise does not explain
@@ -36,13 +37,23 @@ def shortened(config: Any, epochs: int) -> Settings:
     return replace(config, epochs=epochs) if epochs_of(config) > epochs else config
 
 
-def pace_of(data: Any, config: Settings, device: str, seeds: int = 1) -> Pace:
-    """On one thread. As many of a trial's `seeds` train together as would in a sweep."""
+def pace_of(
+    data: Any, config: Settings, device: str, seeds: int = 1, shared_bytes: int = 0
+) -> Pace:
+    """On one thread. As many of a trial's `seeds` train together as would in a sweep.
+
+    With `shared_bytes`, it is the pace of a trial that finds its shared work in a cache so large.
+    """
     together, epochs = min(seeds, training.seeds_at_once(data, config, device)), epochs_of(config)
 
     def timed(most_epochs: int) -> float:
+        short, own = shortened(config, most_epochs), list(islice(_seeds, together))
+        cache = LocalCache(shared_bytes, seeds)
+        cache.bytes_per_seed = cache.bytes_per_seed * most_epochs // max(epochs, most_epochs)
+        if shared_bytes:
+            training.train(data, short, own, device, cache)
         started = time.perf_counter()
-        training.train(data, shortened(config, most_epochs), list(islice(_seeds, together)), device)
+        training.train(data, short, own, device, cache)
         return time.perf_counter() - started
 
     with one_thread():

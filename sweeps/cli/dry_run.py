@@ -1,6 +1,6 @@
 """`--dry-run`: a sweep's trials, what they would run on, and their time and memory."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable
 from datetime import timedelta
 from functools import partial
@@ -13,6 +13,7 @@ import psutil
 import torch
 
 import sweeps.methods  # noqa: F401 (it registers the studies)
+from ids.method import method_of
 from ids.pace import pace_of
 from sweeps.analysis.naming import namer
 from sweeps.console import printable
@@ -26,7 +27,8 @@ from sweeps.store.journal import Journal
 from sweeps.store.trials import Trial
 
 _LISTED = 10
-_TIMED = 4  # configurations of each role
+_TIMED = 4  # configurations of each role and method
+_FIXED_SECONDS = {"ray": 15, "in-process": 6}  # imports, Ray, MLflow and the report
 
 
 def describe(spec: Spec, out: Path | str | None, address: str | None) -> list[str]:
@@ -76,14 +78,18 @@ def describe(spec: Spec, out: Path | str | None, address: str | None) -> list[st
 
     if waiting:
         device = "cuda" if placement.on_gpu and torch.cuda.is_available() else "cpu"
+        groups = defaultdict(list)
+        for trial in waiting:
+            groups[trial.role, trial.config.method].append(trial)
         pace = {
-            role: _seconds_per_seed(inputs, group, placement, device)
-            for role in roles
-            if (group := [trial for trial in waiting if trial.role == role])
+            kind: _seconds_per_seed(inputs, own, placement, device) for kind, own in groups.items()
         }
-        seconds = sum(pace[trial.role] * missing[trial.key] for trial in waiting)
-        seconds += unpicked * pace.get("candidate", 0)
-        wall = timedelta(seconds=ceil(seconds / min(slots, len(waiting))))
+        seconds = sum(pace[t.role, t.config.method] * missing[t.key] for t in waiting)
+        seconds += unpicked * fmean(
+            [own for kind, own in pace.items() if "candidate" in kind] or [0]
+        )
+        fixed = _FIXED_SECONDS[options.executor]
+        wall = timedelta(seconds=fixed + ceil(seconds / min(slots, len(waiting))))
         scope = " before the finalists" * bool(unpicked)
         lines.append(f"Time: about {wall}{scope}, from short trials on this machine's {device}")
     return [printable(line) for line in lines]
@@ -105,12 +111,18 @@ def _seconds_per_seed(
 ) -> float:
     """The mean of a few of `trials`. Those that are placed on a GPU are timed on `device`."""
 
+    shared = [(t.dataset, key) for t in trials for key in method_of(t.config).shared_work(t.config)]
+    reused = 1 - len(set(shared)) / len(shared) if shared else 0
+
     def seconds(trial: Trial) -> float:
         data = inputs.prepared[data_key(trial.dataset, trial.config)]
         own = device if placement.device(trial) == "cuda" else "cpu"
-        return pace_of(data, trial.config, own, len(trial.seeds)).seconds
+        pace = partial(pace_of, data, trial.config, own, len(trial.seeds))
+        saved = reused and reused * pace(placement.hardware.shared_cache_bytes).seconds
+        return (1 - reused) * pace().seconds + saved
 
-    return fmean(map(seconds, trials[:: ceil(len(trials) / _TIMED)]))
+    # An odd stride, or the sample would be one column of a grid.
+    return fmean(map(seconds, trials[:: ceil(len(trials) / _TIMED) | 1]))
 
 
 def _readable(size: int) -> str:

@@ -30,7 +30,7 @@ def test_it_counts_trials_extrapolates_their_time_and_writes_nothing(
     assert "Trials: 6 (2 candidates, 4 controls)\n  identity / perm-all-edges\n" in output
     assert "Resources: 2 trials at a time" in output
     assert "GiB in all" in output
-    assert "Time: about 0:06:31" in output  # 3 × (2 × 110.1 s + 4 × 10 s) on two workers
+    assert "Time: about 0:06:46" in output  # 15 s + 3 × (2 × 110.1 s + 4 × 10 s) on two workers
     assert not list(tmp_path.iterdir())
 
 
@@ -46,4 +46,4 @@ def test_a_search_is_estimated_from_its_budget(flows_file, tmp_path, monkeypatch
     monkeypatch.setattr(dry_run, "_seconds_per_seed", lambda *_: 6.0)
     output = dry(flows_file, "search", trials=50, parallel=4)
     assert "picks up to 46 more trials" in output
-    assert "Time: about 0:02:30 before the finalists" in output
+    assert "Time: about 0:02:45 before the finalists" in output
