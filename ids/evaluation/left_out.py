@@ -3,9 +3,8 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.cluster.vq import vq
 
-from ids.evaluation.kinds import centres_of
+from ids.evaluation.kinds import centres_of, nearest_kind
 from ids.flows.table import Labels
 
 _MOST_CLUSTERED = 6000
@@ -34,7 +33,7 @@ class ClassGroups:
             return cls(count, of_class=(place % count).astype(np.int8))
         some = features[rng.permutation(np.flatnonzero(labels.attack))[:_MOST_CLUSTERED]]
         centres = centres_of(some, groups, rng)
-        centres = centres[np.unique(vq(some, centres)[0])]
+        centres = centres[np.unique(nearest_kind(some, centres))]
         return cls(len(centres), centres=centres) if len(centres) > 1 else None
 
     def masks(self, features: np.ndarray, labels: Labels) -> list[np.ndarray]:
@@ -42,6 +41,6 @@ class ClassGroups:
         group, attack = np.full(len(features), -1, np.int8), labels.attack
         if self.of_class is not None:
             group[attack] = self.of_class[labels.classes.codes[attack]]
-        elif attack.any():
-            group[attack] = vq(features[attack], self.centres)[0]
+        elif self.centres is not None and attack.any():
+            group[attack] = nearest_kind(features[attack], self.centres)
         return [group == each for each in range(self.count)]

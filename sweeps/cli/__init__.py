@@ -7,6 +7,7 @@ import typer
 from ids.errors import InputError
 from sweeps.cli import models, running, viewing
 from sweeps.cli.common import BAD_INPUT, SOME_TRIAL_FAILED
+from sweeps.garbage import collect_rarely
 
 app = typer.Typer(
     help="Hyperparameter sweeps for graph-neural-network intrusion detection.",
@@ -24,6 +25,7 @@ for command in (
 
 
 def main() -> None:
+    collect_rarely()
     try:
         app(prog_name="sweeps")
     except (InputError, OSError) as error:

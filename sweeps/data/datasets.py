@@ -9,6 +9,7 @@ from ids import training
 from ids.errors import InputError
 from ids.flows.profile import profile
 from ids.flows.read import identify
+from ids.flows.table import FlowTable
 from ids.settings import Settings
 from sweeps.data.disk_cache import cached
 from sweeps.data.reading import read
@@ -47,25 +48,41 @@ def find_sources(resolved: Resolved) -> dict[str, Source]:
 def _identify(data: Sequence[str], resolved: Resolved) -> tuple[str, str]:
     with explaining_missing_files():
         names, digests = zip(*(identify(path, resolved.reading) for path in data), strict=True)
-    content = digest(digests) if resolved.study.settings.in_sequence else digests[0]
-    return " then ".join(names), content
+    return " then ".join(names), _content(digests, resolved)
 
 
-def load(source: Source, config: Settings, resolved: Resolved, code: str) -> tuple[Any, Profiles]:
-    read_now = False
+def _content(digests: Sequence[str], resolved: Resolved) -> str:
+    return digest(digests) if resolved.study.settings.in_sequence else digests[0]
 
-    def prepare() -> tuple[Any, Profiles]:
-        nonlocal read_now
-        read_now = True
-        tables = [read(d, resolved.reading, config.sample, config.split_seed) for d in source.data]
-        if _identify(source.data, resolved)[1] != source.digest:
-            raise InputError(f"{tables[0].name} changed while it was read: sweep over a copy")
-        profiles = [profile(table) for table in tables]
-        return training.prepare(tables, config), profiles
 
-    key = digest(source.digest, training.data_settings(config), code, versions())
-    prepared, profiles = cached(key, prepare)
-    if not read_now:  # the reader's warnings hold for cached data too
-        for warning in (warning for each in profiles for warning in each["warnings"]):
-            _log.warning("%s", warning)
-    return prepared, profiles
+class Loader:
+    """Prepares one source in each way that is asked for, from one reading of it."""
+
+    def __init__(self, source: Source, resolved: Resolved, code: str) -> None:
+        self._source, self._resolved, self._code = source, resolved, code
+        self._read: dict[tuple[float, int], tuple[list[FlowTable], Profiles]] = {}
+        self._has_warned = False
+
+    def load(self, config: Settings) -> tuple[Any, Profiles]:
+        def prepare() -> tuple[Any, Profiles]:
+            tables, profiles = self._tables(config.sample, config.split_seed * (config.sample < 1))
+            return training.prepare(tables, config), profiles
+
+        key = digest(self._source.digest, training.data_settings(config), self._code, versions())
+        prepared, profiles = cached(key, prepare)
+        if not self._has_warned:  # the reader's warnings hold for cached data too
+            for warning in (warning for each in profiles for warning in each["warnings"]):
+                _log.warning("%s", warning)
+        self._has_warned = True
+        return prepared, profiles
+
+    def _tables(self, sample: float, seed: int) -> tuple[list[FlowTable], Profiles]:
+        if (sample, seed) not in self._read:
+            self._read.clear()
+            resolved, self._has_warned = self._resolved, True
+            tables = [read(data, resolved.reading, sample, seed) for data in self._source.data]
+            # A table's digest is taken after its flows are read.
+            if _content(tuple(table.digest for table in tables), resolved) != self._source.digest:
+                raise InputError(f"{tables[0].name} changed while it was read: sweep over a copy")
+            self._read[sample, seed] = tables, [profile(table) for table in tables]
+        return self._read[sample, seed]

@@ -12,7 +12,7 @@ from ids.settings import Settings
 from ids.training import data_settings, split_for
 from ids.urls import as_typed, is_url
 from sweeps.console import say
-from sweeps.data.datasets import Profiles, Source, find_sources, load
+from sweeps.data.datasets import Loader, Profiles, Source, find_sources
 from sweeps.data.disk_cache import split_off_arrays
 from sweeps.data.later_files import quantities_needed, read_test_files
 from sweeps.execution.memory import Needs, refuse_too_large
@@ -92,9 +92,10 @@ def _prepare(
     profiles: dict[str, Profiles] = {}
     trial_bytes = 0
     for name, source in sources.items():
+        loader = Loader(source, resolved, code)
         for config in _with_own_method(resolved):
             if (key := data_key(name, config)) not in prepared:
-                prepared[key], profiles[name] = load(source, config, resolved, code)
+                prepared[key], profiles[name] = loader.load(config)
             method, data = method_of(config), split_for(prepared[key])
             method.check(data, config)
             trial_bytes = max(trial_bytes, method.trial_bytes(data, config))

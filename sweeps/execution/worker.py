@@ -25,6 +25,7 @@ from sweeps.execution.dispatch import Step
 from sweeps.execution.failures import WorkerError
 from sweeps.execution.resources import Share
 from sweeps.execution.task_run import TaskRun
+from sweeps.garbage import collect_rarely
 from sweeps.planning.schedule import Task
 from sweeps.spec import plugins
 from sweeps.spec.plugins import Plugin
@@ -53,6 +54,7 @@ class SeedRunner(tune.Trainable):
         return tune.PlacementGroupFactory([config["worker"].share.resources])
 
     def setup(self, config: dict[str, Any]) -> None:
+        collect_rarely()
         torch.set_num_threads(1)  # sums then run in one order, whatever the machine
         self._name = f"{socket.gethostname()}:{os.getpid()}"
         self._is_known = self._has_frozen = False
