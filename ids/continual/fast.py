@@ -12,7 +12,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from ids.continual.graph import Device, Graph
+from ids.continual.graph import Device, Graph, Part
 from ids.matmul import matmul
 from ids.seeding import derive_seed
 
@@ -60,14 +60,15 @@ class FastFNGNN(nn.Module):
 
     def forward(self, graph: Graph) -> Tensor:
         """[nodes] logits; above zero means attack."""
-        return self.single_logit(graph, self.head)
+        return self.per_flow(graph, self._per_group(graph))
 
-    def single_logit(self, graph: Graph, head: Tensor) -> Tensor:
-        return _PerFlow.apply(graph, self._per_group(graph), self.sage_x, head) + self.head_bias
+    def per_flow(self, flows: Graph | Part, per_group: Tensor) -> Tensor:
+        return _PerFlow.apply(flows, per_group, self.sage_x, self.head.flatten()) + self.head_bias
 
     @torch.no_grad()
     def logits(self, graph: Graph) -> np.ndarray:
-        return self(graph).cpu().numpy()
+        per_group = self._per_group(graph)
+        return torch.cat([self.per_flow(part, per_group) for part in graph.parts()]).cpu().numpy()
 
     @torch.no_grad()
     def embeddings(self, graph: Graph) -> np.ndarray:

@@ -4,6 +4,10 @@ Flows with the same neighbourhood, themselves included, form a *group*: one sour
 destination, or one pair of both under `either`. Every sum over neighbours is a sum over groups.
 """
 
+from collections.abc import Iterator
+from functools import cached_property
+from typing import NamedTuple
+
 import numpy as np
 import pandas as pd
 import scipy.sparse
@@ -15,6 +19,14 @@ from ids.continual.nodes import Nodes
 from ids.flows.encoded import Flows
 
 Device = torch.device | str
+_FLOWS_AT_ONCE, _PART_FLOWS = 2**20, 2**15
+
+
+class Part(NamedTuple):
+    """Some nodes of a graph, with all that a pass forward reads of them."""
+
+    group: Tensor
+    inputs: Tensor
 
 
 class FlowGraph:
@@ -36,10 +48,14 @@ class FlowGraph:
         # [groups, nodes], in float64, since a float32 sum of a million rows loses three digits
         members = scipy.sparse.csc_array(
             (nodes.copies.astype(np.float64), group, np.arange(len(group) + 1))
-        ).tocsr()
-        self._by_group = torch.tensor(members.indices, device=device)
-        self._group_starts = torch.tensor(members.indptr[:-1], device=device)
-        totals = torch.tensor(members @ nodes.features, device=device)  # [groups, features]
+        )
+        by_group = members.tocsr()
+        self._by_group = torch.tensor(by_group.indices, device=device)
+        self._group_starts = torch.tensor(by_group.indptr[:-1], device=device)
+        # A few columns at a time, as SciPy copies them to float64.
+        columns = np.array_split(nodes.features, 1 + len(nodes) // _FLOWS_AT_ONCE, axis=1)
+        sums = np.hstack([members @ some for some in columns if some.size])
+        totals = torch.as_tensor(sums, device=device)  # [groups, features]
         members_count = torch.tensor(members.sum(axis=1), device=device)[:, None]
         reach = self._with_touching(members_count)  # a node's neighbours, and itself
         self._members = members_count.to(dtype)  # [groups, 1], as is the next
@@ -49,11 +65,30 @@ class FlowGraph:
 
         # GCNConv's D̂^-½ Â D̂^-½ X, [groups, features]
         self.propagated = (reach.rsqrt() * self._with_touching(reach.rsqrt() * totals)).to(dtype)
-        # SAGEConv's view of X, [nodes, own features ; their mean over the neighbours]
-        self.inputs = self._with_touching(totals).to(dtype).repeat(1, 2).index_select(0, self.group)
-        own, around = self.inputs.chunk(2, dim=1)
-        own.copy_(torch.tensor(nodes.features))
-        around.sub_(own).mul_(self._per_neighbour[self.group])
+        self._features, self._around = nodes.features, self._with_touching(totals).to(dtype)
+
+    @cached_property
+    def inputs(self) -> Tensor:
+        """SAGEConv's view of X, [nodes, own features ; their mean over the neighbours]"""
+        return self._inputs_at(slice(None))
+
+    def parts(self) -> Iterator[Part]:
+        """The nodes in order. Those of a large graph get their inputs only as they are read."""
+        if len(self.group) <= _FLOWS_AT_ONCE:
+            yield Part(self.group, self.inputs)
+            return
+        for start in range(0, len(self.group), _PART_FLOWS):
+            rows = slice(start, start + _PART_FLOWS)
+            yield Part(self.group[rows], self._inputs_at(rows))
+
+    def _inputs_at(self, rows: slice) -> Tensor:
+        group = self.group[rows]
+        inputs = self._around.new_empty(len(group), 2 * self._around.shape[1])
+        own, around = inputs.chunk(2, dim=1)
+        own.copy_(torch.tensor(self._features[rows]))
+        torch.sub(self._around.index_select(0, group), own, out=around)
+        around.mul_(self._per_neighbour[group])
+        return inputs
 
     def group_totals(self, rows: Tensor) -> Tensor:
         """[nodes, k] → [groups, k]"""
@@ -89,6 +124,9 @@ class Stars:
         self.group = torch.arange(len(features), device=features.device)
         self.propagated = torch.lerp(context, features, 1 / (degree + 1))
         self.inputs = torch.cat([features, context * self._has_neighbours], dim=1)
+
+    def parts(self) -> Iterator[Part]:
+        yield Part(self.group, self.inputs)
 
     def group_totals(self, rows: Tensor) -> Tensor:
         return rows

@@ -10,7 +10,7 @@ from torch.nn.functional import pad
 
 from ids.adam import FusedAdam
 from ids.continual.fast import FastFNGNN, initial_weights
-from ids.continual.graph import FlowGraph, Graph, graph_of
+from ids.continual.graph import FlowGraph, Graph, Part, graph_of
 from ids.continual.nodes import Nodes
 from ids.contrastive.draws import Noise
 from ids.contrastive.graph import HostGraph, on_device
@@ -39,16 +39,18 @@ class FlowClassifier(FastFNGNN):
         head = {"head": np.column_stack(heads), "head_bias": np.zeros(len(heads), np.float32)}
         return cls(initial_weights(features, width, seed) | head, device)
 
-    def hidden(self, graph: Graph) -> Tensor:
-        """h, [flows, width]"""
-        of_group = self._per_group(graph).index_select(0, graph.group)
-        return of_group.addmm_(graph.inputs, self.sage_x).relu_()
-
-    def forward(self, graph: Graph) -> Tensor:
+    def per_flow(self, flows: Graph | Part, per_group: Tensor) -> Tensor:
         """[flows, classes]"""
         if self.head.shape[1] == 1:  # the replay method's own pass, which allocates far less
-            return pad(self.single_logit(graph, self.head[:, 0])[:, None], (1, 0))
-        return pad(torch.addmm(self.head_bias, self.hidden(graph), self.head), (1, 0))
+            return pad(super().per_flow(flows, per_group)[:, None], (1, 0))
+        return pad(torch.addmm(self.head_bias, self._h(flows, per_group), self.head), (1, 0))
+
+    def hidden(self, graph: Graph) -> Tensor:
+        """h, [flows, width]"""
+        return self._h(graph, self._per_group(graph))
+
+    def _h(self, flows: Graph | Part, per_group: Tensor) -> Tensor:
+        return per_group.index_select(0, flows.group).addmm_(flows.inputs, self.sage_x).relu_()
 
 
 class FNGNNScorer(NetworkScorer):
