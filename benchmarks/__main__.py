@@ -2,7 +2,7 @@
 
     python -m benchmarks [--seed N] [NAME...]
 
-It takes an hour on two cores, and the largest baseline needs some 17 GB of memory.
+It takes some hours on two cores, and the largest baseline needs some 17 GB of memory.
 """
 
 import subprocess
@@ -21,10 +21,13 @@ BENCHMARKS = [
     ["buffer"],
     *[["buffer", *REAL_TASKS]] * all(path.exists() for path in REAL_TASKS),
     ["commands", "--job"],
+    ["start_up"],
+    *[["start_up", REAL_TASKS[1]], ["best", REAL_TASKS[1]]] * REAL_TASKS[1].exists(),
+    ["best"],
     ["scale"],
     ["overhead"],
     ["sweep", "--shape=unsw", "--epochs=4000"],
-    ["sweep", "--shape=cic", "--epochs=250", "--seeds=1"],
+    ["sweep", "--shape=cic", "--epochs=500"],
     ["sweep", "--shape=unsw", "--epochs=4000", "--seeds=2", "--workers", "1", "2"],
 ]
 

@@ -33,6 +33,7 @@ SHORT = {"seeds": 2, "epochs": 20}
 STUDIES = {
     "rates": {"rate": "10,50,90"},
     "search": {"trials": 12, "finalists": 1},
+    "compare": {"graphids.epochs": 1},
     "buffer": {"buffer": "20,200"},
     "alpha": {},
     "replay-search": {"trials": 12, "buffer": "20,200"},
@@ -44,7 +45,7 @@ def commands(folder: Path, traffic: Traffic) -> Iterator[tuple[str, Cost]]:
     yield "--help", run_sweeps(folder, "--help")
     yield "inspect", run_sweeps(folder, "inspect", today)
     for study, settings in STUDIES.items():
-        data = [today] if study in ("rates", "search") else [today, tomorrow]
+        data = [today] if study in ("rates", "search", "compare") else [today, tomorrow]
         cost = run_sweeps(folder, "run", study, *data, "--out", study, **SHORT, **settings)
         yield f"run {study}", cost
     yield (
@@ -54,10 +55,11 @@ def commands(folder: Path, traffic: Traffic) -> Iterator[tuple[str, Cost]]:
     for command in (
         ("report", "rates"),
         ("score", "rates", tomorrow.name, "--out=scores.csv"),
+        ("score", "compare", tomorrow.name, "--alerts=alerts.jsonl", "--drift=drift.jsonl"),
         ("fit", "rates", tomorrow.name, "--out=fitted"),
         ("update", "buffer", today.name, "--out=updated"),
     ):
-        yield command[0], run_sweeps(folder, *command)
+        yield " ".join(command[:2]), run_sweeps(folder, *command)
     program = f"import sweeps; sweeps.train('0.csv', epochs={SHORT['epochs']}).score('1.csv')"
     yield "Python: import, train, score", run_python(folder, "-c", program)
 

@@ -1,4 +1,4 @@
-"""Each augmentation, detector, sampler and edge rule through `sweeps.train` and `Model.score`.
+"""Each method, and each choice of its parts, through `sweeps.train` and `Model.score`.
 
     python -m benchmarks.features [--flows 30000] [--seed N]
 
@@ -24,6 +24,13 @@ CONTRASTIVE: list[dict[str, Any]] = [
     *({"positive": name, "negative": "mask-all-edges"} for name in PUBLISHED),
     *({"detector": name} for name in DETECTORS),
     {"depth": 2},
+    {"objective": "grace", "epochs": 2},  # these two work edge by edge
+    {"encoder": "gatv2", "epochs": 2},
+    {"method": "e-graphsage"},
+    {"method": "fn-gnn"},
+    {"method": "graphids", "epochs": 1},
+    {"method": "trees", "epochs": None},
+    {"method": "combined", "epochs": None},
 ]
 REPLAY: list[dict[str, Any]] = [
     *({"sampler": name} for name in SAMPLERS),
@@ -46,11 +53,17 @@ def features(traffic: Traffic) -> Iterator[tuple[str, Cost]]:
     for trainer, variants in zip(trainers, (CONTRASTIVE, REPLAY), strict=True):
         for settings in variants:
             title = "=".join(map(str, next(iter(settings.items()))))
-            model = trainer(epochs=1, **settings)  # also loads the compiled kernels
-            yield f"train, {title}", cost_of(partial(trainer, epochs=50, **settings))
-            if title.startswith(("detector", "edges")):
+            given = {k: value for k, value in ({"epochs": 50} | settings).items() if value}
+            model = trainer(**given | {"epochs": 1} if "epochs" in given else given)  # warms up
+            yield f"train, {title}", cost_of(partial(trainer, **given))
+            if title.startswith(("detector", "edges", "method")):
                 # So short that one collection of garbage would triple it.
                 yield f"score, {title}", min(cost_of(model.score, tomorrow) for _ in range(3))
+            if title == "method=trees":
+                yield "drift", cost_of(model.drift, tomorrow)
+                yield "update", cost_of(model.update, tomorrow, 100)
+            if title == "method=e-graphsage":
+                yield "embed", cost_of(model.embed, tomorrow)
 
 
 def _costs(traffic: Traffic) -> dict[str, Cost]:

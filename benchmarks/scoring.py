@@ -27,11 +27,17 @@ MODELS: dict[str, dict[str, Any]] = {
     "neighbour-on-flows": {"detector": "nearest-neighbour", "sees": "flow", "pooling": "both"},
     "neighbour-on-both": {"detector": "nearest-neighbour", "sees": "both", "pooling": "both"},
     "replay": {"method": "replay", "cut": "class", "tasks": 2},
+    "trees": {"method": "trees", "left_out": 0},
+    "trees-by-class": {"method": "trees", "left_out": 0, "target": "class"},
+    "combined": {"method": "combined", "left_out": 0},
+    "e-graphsage": {"method": "e-graphsage", "left_out": 0},
+    "fn-gnn": {"method": "fn-gnn", "left_out": 0},
 }
 
 
 def save_model(settings: dict[str, Any], network: Traffic, folder: Path) -> None:
-    train(replace(network, flows=100_000).frame(), epochs=20, **settings).save(folder)
+    short = {} if settings.get("method") in ("trees", "combined") else {"epochs": 20}
+    train(replace(network, flows=100_000).frame(), **short, **settings).save(folder)
 
 
 def measure(model: Path | None, path: Path, warm_up: Path, out: str, alerts: str | None) -> Cost:

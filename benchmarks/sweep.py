@@ -7,6 +7,7 @@ report. The plain model's has only its training. Both use every core.
 """
 
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -40,14 +41,15 @@ def main() -> None:
         others = {"plain": in_fresh_process(plain_epoch, data)}
         for workers in arguments.workers:
             (folder := Path(scratch, str(workers))).mkdir()  # with a cache and a store of its own
-            cost = run_sweeps(
-                folder, "run", "augmentations", data, "--out=out", workers=workers, **settings
-            )
+            command = partial(run_sweeps, folder, "run", "augmentations", data, workers=workers)
+            cost = command("--out=out", **settings)
             rows = pd.read_csv(folder / "out" / "results.csv")
             epochs = int(rows.query("role == 'candidate' and status == 'ok'")["epochs"].sum())
             print(f"simulated {arguments.shape} shape, {epochs:,} trained epochs: {cost}")
             report(f"a trained epoch, workers={workers or 'all'}", cost.seconds / epochs, **others)
             others[f"workers={workers}"] = cost.seconds / epochs
+            command("--out=other", "--dry-run", **settings)
+            print("--dry-run:", (folder / "log.txt").read_text().splitlines()[-1], flush=True)
 
 
 if __name__ == "__main__":
