@@ -23,7 +23,7 @@ def load(tmp_path, monkeypatch):
     def load(file, code="code", **settings):
         resolved = resolve(Spec.of({"study": "augmentations", "data": file, "set": settings}))
         (source,) = datasets.find_sources(resolved).values()
-        return datasets.load(source, next(resolved.configs()), resolved, code)[0]
+        return datasets.Loader(source, resolved, code).load(next(resolved.configs()))[0]
 
     load.reads = 0
     monkeypatch.setattr(datasets, "read", counted)

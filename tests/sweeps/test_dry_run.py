@@ -47,3 +47,15 @@ def test_a_search_is_estimated_from_its_budget(flows_file, tmp_path, monkeypatch
     output = dry(flows_file, "search", trials=50, parallel=4)
     assert "picks up to 46 more trials" in output
     assert "Time: about 0:02:45 before the finalists" in output
+
+
+def test_views_that_a_grid_shares_are_counted_once(flows_file, tmp_path, monkeypatch):
+    def pace_of(data, config, device, seeds, shared_bytes=0):
+        return pace.Pace(0 if shared_bytes or config.role == "control" else 100, 0)
+
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(dry_run, "pace_of", pace_of)
+    views = "perm-all-edges,drop-edges,mask-edges"
+    output = dry(flows_file, positive=views, negative=views, seeds=1, workers=1)
+    assert "(10 candidates" in output
+    assert "Time: about 0:05:31" in output  # 15 s, and 6 of the 19 streams at 100 s a trial

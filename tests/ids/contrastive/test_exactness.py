@@ -147,6 +147,17 @@ def test_rows_are_added_as_indexing_adds_them(monkeypatch, numba, width):
     torch.testing.assert_close(found, expected, rtol=0, atol=1e-12)
 
 
+@pytest.mark.parametrize("depth", [1, 2])
+def test_the_usual_width_in_float32_gives_the_gradients_of_float64(monkeypatch, depth):
+    monkeypatch.setattr(blocks, "BLOCK_HOSTS", 7)
+    graph, found = multigraph(2, 20, 120), []
+    model = initial_model(WIDTH, ContrastiveConfig(depth=depth), 0).objective
+    for each in (graph, replace(graph, features=graph.features.float())):
+        negative = draw_view(each, "add-real-nodes", 0.3, Draws(1, CPU, Noise()))
+        found.append(loss_and_gradients(model, each.view, negative))
+    torch.testing.assert_close(*found, rtol=1e-4, atol=1e-5, check_dtype=False)
+
+
 def test_embeddings_equal_those_on_edges():
     graph, model = multigraph(3, 8, 60), model_of(3, depth=2)
     first, second = halves(model.encoder, graph.view)
