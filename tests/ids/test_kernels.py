@@ -1,6 +1,5 @@
 """Each kernel that is written for speed, against the library's own."""
 
-
 import numpy as np
 import pytest
 import torch
