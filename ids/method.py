@@ -108,7 +108,7 @@ class Method(ABC):
 
     def shared_work(self, config: Any) -> Sequence[Hashable]:
         """For `--dry-run`: names for what it puts in `context.cache`. Each is made once a seed."""
-        return [config.method]
+        return []
 
     def seeds_at_once(self, data: Any, config: Any, device: str) -> int:
         """How many seeds `fit_together` would rather be given."""

@@ -2,8 +2,6 @@
 
 import errno
 import shlex
-import signal
-import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -18,6 +16,7 @@ from sweeps.execution.inputs import Inputs
 from sweeps.execution.placement import place
 from sweeps.execution.ray_session import ray_session
 from sweeps.execution.resources import Hardware
+from sweeps.interrupts import sigterm_as_interrupt, uninterrupted
 from sweeps.methods import report_of
 from sweeps.planning.schedule import Schedule
 from sweeps.report.writing import write_report
@@ -45,7 +44,7 @@ def run_sweep(
     folder = inputs.folder
     try:
         with (
-            _sigterm_as_interrupt(),
+            sigterm_as_interrupt(),
             folder.claimed(inputs.resolved.spec, inputs.digests, inputs.code),
         ):
             results = _run_claimed(inputs, tracking_uri)
@@ -102,8 +101,9 @@ def _execute(schedule: Schedule, inputs: Inputs, winners: Winners, tracker: Trac
         return
 
     def while_ray_starts() -> None:
-        for later in ("ray.tune", "matplotlib.figure"):
-            import_module(later)
+        with uninterrupted():
+            import_module("ray.tune")
+            import_module("matplotlib.figure")
         tracker.begin()
 
     with (
@@ -111,7 +111,7 @@ def _execute(schedule: Schedule, inputs: Inputs, winners: Winners, tracker: Trac
             hardware,
             scratch,
         ),
-        _sigterm_as_interrupt(),  # Ray installs a handler of its own, which exits without a word
+        sigterm_as_interrupt(),  # Ray installs a handler of its own, which exits without a word
     ):
         from sweeps.execution import tune_runner  # Ray reads its environment as it is imported
 
@@ -139,16 +139,3 @@ def _progress(
 
     with progress_bar() as show:
         yield on_step
-
-
-@contextmanager
-def _sigterm_as_interrupt() -> Iterator[None]:
-    """`ray job stop` and Slurm send SIGTERM, which should end a sweep as cleanly as Ctrl-C."""
-    if threading.current_thread() is not threading.main_thread():
-        yield
-        return
-    previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
-    try:
-        yield
-    finally:
-        signal.signal(signal.SIGTERM, previous)

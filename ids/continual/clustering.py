@@ -1,4 +1,4 @@
-"""k-means, at a cost that is nearly linear in the points and in the centres."""
+"""k-means, at a cost that is linear in the points, and kept in bounds for many centres."""
 
 import warnings
 
@@ -8,6 +8,7 @@ POINTS_PER_CENTRE = 10
 LEAST_CLUSTERED = 2000
 MOST_AT_ONCE = 1000  # centres, since placing them costs points × centres
 _PARTS = 16
+_FEWEST_PER_CENTRE = 5  # points, or the parts' shares of the centres would be too rough
 
 
 def sample_to_cluster(points: int, count: int, rng: np.random.Generator) -> np.ndarray:
@@ -22,7 +23,7 @@ def centres_of(
     from sklearn.cluster import KMeans  # takes seconds to import
     from sklearn.exceptions import ConvergenceWarning
 
-    if count > MOST_AT_ONCE:
+    if count > MOST_AT_ONCE and len(points) >= _FEWEST_PER_CENTRE * count:
         return _part_by_part(
             points, count, rng, np.ones(len(points)) if weights is None else weights
         )

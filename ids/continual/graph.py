@@ -70,11 +70,13 @@ class FlowGraph:
     @cached_property
     def inputs(self) -> Tensor:
         """SAGEConv's view of X, [nodes, own features ; their mean over the neighbours]"""
-        return self._inputs_at(slice(None))
+        inputs = self._inputs_at(slice(None))
+        del self._features, self._around  # which may be a copy as large
+        return inputs
 
     def parts(self) -> Iterator[Part]:
         """The nodes in order. Those of a large graph get their inputs only as they are read."""
-        if len(self.group) <= _FLOWS_AT_ONCE:
+        if len(self.group) <= _FLOWS_AT_ONCE or "inputs" in vars(self):
             yield Part(self.group, self.inputs)
             return
         for start in range(0, len(self.group), _PART_FLOWS):

@@ -1,6 +1,6 @@
 """FN-GNN as a method: it learns a sequence of tasks, beside a buffer of the earlier ones."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -63,6 +63,9 @@ class Replay(Updatable):
             histories.append(learn(network, task, past, config, device, seed))
         names = tuple(task.name for task in training)
         return _Learned(config, seed, names, network.weights(), buffer, device, earlier, histories)
+
+    def shared_work(self, config: ReplayConfig) -> Sequence[Hashable]:
+        return [_of_first_task(config)]
 
     def restore(self, stored: Stored, config: ReplayConfig) -> Scorer:
         return ReplayScorer.restore(stored, config)
@@ -137,7 +140,11 @@ def _first_task(
         size = sum(array.nbytes for array in (*untrained.values(), history.loss, history.alpha))
         return (network.weights(), vars(history)), size
 
-    settings = config.edges, config.epochs, config.lr, config.width
-    key = (task.training.digest, seed, context.device, *settings)
+    key = (task.training.digest, seed, context.device, *_of_first_task(config))
     weights, curves = next(made_once(context.cache, [key], learned))
     return weights, History(**curves)
+
+
+def _of_first_task(config: ReplayConfig) -> tuple[Hashable, ...]:
+    """The settings that matter while the buffer is empty."""
+    return config.edges, config.epochs, config.lr, config.width

@@ -111,6 +111,10 @@ class ContrastiveConfig(Settings):
         return 0 if self.control == "untrained" else self.epochs
 
     @property
+    def trains(self) -> bool:
+        return self.has_encoder and self.trained_epochs > 0
+
+    @property
     def views(self) -> list[tuple[str, str, int]]:
         """The role, augmentation and N of each of the two."""
         negative_rate = self.negative_rate or self.rate

@@ -91,10 +91,10 @@ class AnomalE(Method):
         return on_hosts + edge_by_edge_bytes(*shape[:2], config.width, config.depth)
 
     def uses_gpu(self, config: ContrastiveConfig) -> bool:
-        return config.has_encoder and config.trained_epochs > 0
+        return config.trains
 
     def shared_work(self, config: ContrastiveConfig) -> Sequence[Hashable]:
-        drawn = (view for view in config.views if view[1] != "identity")
+        drawn = (view for view in config.views if view[1] != "identity" and config.trains)
         return [(role, name, 0 if name in WITHOUT_RATE else rate) for role, name, rate in drawn]
 
     def seeds_at_once(self, data: Dataset, config: ContrastiveConfig, device: str) -> int:

@@ -101,7 +101,8 @@ class ViewStreams:
         whole = _Run(self._name, role, augmentation, rate, seed, self._device.type)
         size = self._size_of_a_view(whole)
         length = min(max(_RUN_BYTES // size, 1), _RUN_VIEWS)
-        room = cache.bytes_per_seed // self._size_of_a_row(whole)
+        may_fit = cache.bytes_per_seed > size * epochs
+        room = cache.bytes_per_seed // self._size_of_a_row(whole) if may_fit else 0
         shared = epochs if room >= epochs else room // length * length * (2 * room > epochs)
 
         def runs(start: int, stop: int, length: int) -> list[_Run]:

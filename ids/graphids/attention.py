@@ -18,16 +18,19 @@ from ids.contrastive import kernels
 from ids.graphids.network import HEADS, TRANSFORMER_WIDTH
 
 _HEAD = TRANSFORMER_WIDTH // HEADS
+_MOST_LINKS = 2**21  # of a step. Ours keep 48 bytes for each, and torch's none
 _MASKED = -1e30  # finite, as the kernels are compiled for finite numbers
 
 _compiled = njit(cache=True, error_model="numpy", fastmath=True)
 
 
 @contextmanager
-def narrow_heads(network: nn.Module, device: torch.device) -> Iterator[None]:
-    """Meanwhile its attention layers compute the same from their own weights, with our kernels."""
-    layers = [own for own in network.modules() if isinstance(own, nn.MultiheadAttention)]
-    for layer in (layers := layers if kernels.serve(device) else []):
+def narrow_heads(network: nn.Module, z: Tensor) -> Iterator[None]:
+    """Meanwhile its attention layers compute the same for z, with our kernels if they suit it."""
+    windows, rows, _ = z.shape
+    suit = kernels.serve(z.device) and windows * rows**2 <= _MOST_LINKS
+    layers = [own for own in network.modules() if suit and isinstance(own, nn.MultiheadAttention)]
+    for layer in layers:
         layer.forward = partial(_attend, layer)  # type: ignore[method-assign]
     try:
         yield
@@ -37,9 +40,14 @@ def narrow_heads(network: nn.Module, device: torch.device) -> Iterator[None]:
 
 
 def _attend(
-    layer: nn.MultiheadAttention, *inputs: Tensor, attn_mask: Tensor, **_: Any
+    layer: nn.MultiheadAttention,
+    *inputs: Tensor,
+    attn_mask: Tensor,
+    key_padding_mask: None,
+    **_: Any,
 ) -> tuple[Tensor, None]:
     """`inputs` are the queries, keys and values, each [windows, rows, width]."""
+    assert key_padding_mask is None
     parts = zip(inputs, layer.in_proj_weight.chunk(3), layer.in_proj_bias.chunk(3), strict=True)
     queries, keys, values = (linear(*part).mT.reshape(-1, _HEAD, len(attn_mask)) for part in parts)
     bias = (attn_mask != 0).to(queries.dtype) * _MASKED

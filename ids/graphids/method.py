@@ -127,7 +127,7 @@ def train_epoch(
     for batch in windows.split(max(config.batch // size, 1)):
         z = dropout(network.embed(means, ends[:, batch]), config.dropout)
         masked = (torch.rand(size, size, device=device) < MASKED_LINKS).fill_diagonal_(False)
-        with narrow_heads(network, device):
+        with narrow_heads(network, z):
             loss = network.errors(z, masked).mean()
         optimiser.zero_grad()
         loss.backward()

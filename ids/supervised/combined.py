@@ -4,6 +4,7 @@ A flow's score is the higher of the two, on one scale. How strange a flow must b
 is a variant, so it is chosen on validation flows, where classes are left out of the trees.
 """
 
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -118,6 +119,9 @@ class Combined(Supervised):
         novelty = ContrastiveScorer.restore(stored.part("novelty"), _on_flows(config))
         trees = TreesScorer.restore(stored.part("trees"))
         return CombinedScorer(trees, novelty, stored.arrays["median"], stored.arrays["cuts"])
+
+    def shared_work(self, config: CombinedConfig) -> Sequence[Hashable]:
+        return [config.of_forest]
 
     def uses_gpu(self, config: CombinedConfig) -> bool:
         return False

@@ -48,6 +48,11 @@ class TreesConfig(SupervisedConfig):
     leaf: int = setting(1, "the fewest flows in a leaf", between(1, 10**6))
 
     @property
+    def of_forest(self) -> tuple[str | int, ...]:
+        """The settings that its trees depend on."""
+        return self.forest, self.trees, self.leaf, self.labels, self.target
+
+    @property
     def uses_graph(self) -> bool:
         return False
 

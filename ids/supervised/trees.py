@@ -41,7 +41,7 @@ class TreesScorer(Scorer):
             return arrays, sum(array.nbytes for array in arrays.values())
 
         taught = xxhash.xxh3_128_hexdigest(targets.codes.tobytes())
-        key = ("forest", training.digest, taught, seed, config.forest, config.trees, config.leaf)
+        key = ("forest", training.digest, taught, seed, *config.of_forest)
         return cls(Forest(**next(made_once(cache, [key], grown))), targets.names)
 
     @property

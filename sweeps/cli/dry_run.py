@@ -86,7 +86,7 @@ def describe(spec: Spec, out: Path | str | None, address: str | None) -> list[st
         }
         seconds = sum(pace[t.role, t.config.method] * missing[t.key] for t in waiting)
         seconds += unpicked * fmean(
-            [own for kind, own in pace.items() if "candidate" in kind] or [0]
+            [own for (role, _), own in pace.items() if role == "candidate"] or [0]
         )
         fixed = _FIXED_SECONDS[options.executor]
         wall = timedelta(seconds=fixed + ceil(seconds / min(slots, len(waiting))))
@@ -118,8 +118,9 @@ def _seconds_per_seed(
         data = inputs.prepared[data_key(trial.dataset, trial.config)]
         own = device if placement.device(trial) == "cuda" else "cpu"
         pace = partial(pace_of, data, trial.config, own, len(trial.seeds))
-        saved = reused and reused * pace(placement.hardware.shared_cache_bytes).seconds
-        return (1 - reused) * pace().seconds + saved
+        alone = pace().seconds
+        helped = pace(placement.hardware.shared_cache_bytes).seconds if reused else alone
+        return (1 - reused) * alone + reused * helped
 
     # An odd stride, or the sample would be one column of a grid.
     return fmean(map(seconds, trials[:: ceil(len(trials) / _TIMED) | 1]))

@@ -16,9 +16,9 @@ class BulkWriter:
     """For a store whose schema `database.prepare` has accepted."""
 
     def __init__(self, uri: str) -> None:
-        from sqlalchemy import create_engine
+        from sqlalchemy import NullPool, create_engine
 
-        self._engine = create_engine(uri, connect_args={"timeout": 20})
+        self._engine = create_engine(uri, poolclass=NullPool, connect_args={"timeout": 20})
 
     def end_run(self, run: str, points: list[Point], params: dict[str, str], status: str) -> None:
         """What `log_batch` and `set_terminated` do, as one transaction. Values must be finite."""

@@ -19,6 +19,7 @@ from ids.urls import clean_url
 from sweeps.analysis.naming import namer
 from sweeps.analysis.results import trial_rows
 from sweeps.console import say
+from sweeps.interrupts import uninterrupted
 from sweeps.planning.planner import Planner
 from sweeps.report.presentation import Report
 from sweeps.store.fingerprint import digest
@@ -73,9 +74,10 @@ class Tracker:
             return
         # Imported here, since another thread may meet a module half imported: MLflow would import
         # IPython on the way, and Matplotlib fails on that.
-        mlflow_store.import_mlflow()
-        with suppress(ImportError):
-            import_module("IPython")
+        with uninterrupted():
+            mlflow_store.import_mlflow()
+            with suppress(ImportError):
+                import_module("IPython")
         self._has_begun = True
         self._later(self._open)
 

@@ -19,7 +19,7 @@ from ids.supervised.fn_gnn import FlowClassifier
 @given(
     rows=st.integers(1, 90),
     terms=st.integers(1, 90),
-    columns=st.sampled_from([5, 64, 128, 192]),
+    columns=st.sampled_from([5, 32, 64, 128, 192]),
     transposed=st.booleans(),
 )
 def test_a_narrow_product_is_numpys(rows, terms, columns, transposed):
@@ -27,7 +27,7 @@ def test_a_narrow_product_is_numpys(rows, terms, columns, transposed):
     left = rng.standard_normal((rows, terms), np.float32)
     left = np.asfortranarray(left) if transposed else left
     right = rng.standard_normal((terms, columns), np.float32)
-    assert narrow.suits(left, right) == (rows >= 6 and min(rows, terms) <= 64 and columns > 5)
+    assert narrow.suits(left, right) == (rows >= 6 and min(rows, terms) <= 64 and columns >= 64)
     np.testing.assert_allclose(product(left, right), left.astype(float) @ right, atol=1e-4)
 
 
@@ -42,10 +42,16 @@ def test_narrow_heads_give_the_transformers_loss_and_gradients(rows):
         weights = [*network.transformer.parameters(), *network.into.parameters()]
         return loss, torch.autograd.grad(loss, weights)
 
-    with narrow_heads(network, z.device), torch.profiler.profile() as profile:
+    with narrow_heads(network, z), torch.profiler.profile() as profile:
         ours = loss_and_gradients()
     assert "_AttentionBackward" in {event.key for event in profile.key_averages()}
     torch.testing.assert_close(ours, loss_and_gradients(), rtol=0, atol=1e-10)
+
+
+def test_long_windows_are_left_to_torch_which_needs_less_memory():
+    network = GraphIDSNetwork(3, 6)
+    with narrow_heads(network, torch.empty(8, 2048, 6)):
+        assert not any("forward" in vars(module) for module in network.modules())
 
 
 @pytest.mark.parametrize("edges", ["source", "either", "none"])
@@ -60,6 +66,15 @@ def test_a_large_flow_graph_is_scored_in_parts_as_it_is_whole(monkeypatch, edges
     monkeypatch.setattr(graph, "_FLOWS_AT_ONCE", 40)
     monkeypatch.setattr(graph, "_PART_FLOWS", 30)
     np.testing.assert_allclose(network.logits(graph.FlowGraph(nodes, edges)), whole, atol=1e-5)
+
+
+def test_centres_for_few_points_are_placed_all_at_once(monkeypatch):
+    points = np.random.default_rng(0).lognormal(size=(130, 4))
+    at_once = clustering.centres_of(points, 100, np.random.default_rng(0))
+    monkeypatch.setattr(clustering, "MOST_AT_ONCE", 20)
+    np.testing.assert_allclose(
+        clustering.centres_of(points, 100, np.random.default_rng(0)), at_once
+    )
 
 
 @pytest.mark.parametrize("distinct", [1, 90, 101, 2000])

@@ -59,3 +59,11 @@ def test_views_that_a_grid_shares_are_counted_once(flows_file, tmp_path, monkeyp
     output = dry(flows_file, positive=views, negative=views, seeds=1, workers=1)
     assert "(10 candidates" in output
     assert "Time: about 0:05:31" in output  # 15 s, and 6 of the 19 streams at 100 s a trial
+
+
+def test_forests_that_differ_are_each_counted(flows_file, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(dry_run, "pace_of", lambda *given: pace.Pace(0, 100 * (len(given) == 4)))
+    given = ["method=combined", "trees=5,6,7", "pooling=none,both", "seeds=1", "workers=1"]
+    command = ["run", "compare", str(flows_file), "--dry-run", *(f"--set={own}" for own in given)]
+    assert "Time: about 0:05:15" in CliRunner().invoke(app, command).stdout

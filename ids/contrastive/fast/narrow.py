@@ -7,7 +7,8 @@ arithmetic. Here a tile of the result stays in the processor's registers, and no
 from typing import Any
 
 import numpy as np
-from llvmlite import binding, ir
+import torch
+from llvmlite import ir
 from numba import njit, types
 from numba.core import cgutils
 from numba.extending import intrinsic
@@ -16,7 +17,7 @@ from ids.contrastive.kernels import address
 
 _ROWS = 6
 # Float32 columns of a tile. It then fills three quarters of the vector registers.
-_COLUMNS = 64 if binding.get_host_cpu_features().get("avx512f") else 16
+_COLUMNS = 64 if torch.backends.cpu.get_cpu_capability() == "AVX512" else 16
 _MOST_NARROW = 64
 
 
@@ -25,7 +26,7 @@ def suits(left: np.ndarray, right: np.ndarray) -> bool:
         left.dtype == np.float32
         and min(left.shape) <= _MOST_NARROW
         and len(left) >= _ROWS
-        and right.shape[1] % _COLUMNS == 0
+        and right.shape[1] % 64 == 0  # the cached kernel may be another processor's
         and right.flags.c_contiguous
     )
 

@@ -296,8 +296,8 @@ def test_a_second_trial_draws_only_what_the_cache_had_no_room_for(monkeypatch):
     drawn, graph = [], multigraph(6, 8, 100)
     monkeypatch.setitem(AUGMENTATIONS, "counted", lambda *_: drawn.append(1) or Shuffle())
     streams = ViewStreams(graph, Noise(), "graph")
-    monkeypatch.setattr(streams, "_size_of_a_row", lambda first: 1000)
-    cache = LocalCache(150 * 1000, seeds=1)
+    monkeypatch.setattr(streams, "_size_of_a_row", lambda first: 5000)
+    cache = LocalCache(150 * 5000, seeds=1)
     for _ in range(2):
         drawn.clear()
         assert len(list(streams.stream("negative", "counted", 30, 0, 200, cache))) == 200
