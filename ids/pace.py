@@ -2,6 +2,7 @@
 
 import time
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import count, islice
 from typing import Any
 
@@ -48,12 +49,14 @@ def pace_of(
 
     def timed(most_epochs: int) -> float:
         short, own = shortened(config, most_epochs), list(islice(_seeds, together))
-        cache = LocalCache(shared_bytes, seeds)
-        cache.bytes_per_seed = cache.bytes_per_seed * most_epochs // max(epochs, most_epochs)
-        if shared_bytes:
-            training.train(data, short, own, device, cache)
+        train = partial(training.train, data, short, own, device)
+        if shared_bytes:  # as large a share of a short run's work fits as of the whole run's
+            cache = LocalCache(shared_bytes, seeds)
+            cache.bytes_per_seed = cache.bytes_per_seed * most_epochs // max(epochs, most_epochs)
+            train = partial(train, cache)
+            train()
         started = time.perf_counter()
-        training.train(data, short, own, device, cache)
+        train()
         return time.perf_counter() - started
 
     with one_thread():
