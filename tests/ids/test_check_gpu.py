@@ -9,9 +9,9 @@ import pytest
 import torch
 
 from ids import check_gpu, training
-from ids.adam import FusedAdam
 from ids.contrastive import kernels
 from ids.contrastive.config import ContrastiveConfig
+from ids.contrastive.fast.adam import ArrayAdam
 from ids.devices import free_gpu_bytes
 from ids.errors import GpuUnusable
 from ids.flows.read import read_flows
@@ -55,13 +55,13 @@ def test_other_kernels_and_random_numbers_agree(data, monkeypatch):
     ("step", "said"),
     [
         (lambda self, gradients: None, "on the GPU and"),
-        (lambda self, gradients: self.weights[0].fill_(torch.nan), "diverged"),
+        (lambda self, gradients: self.weights[0].fill(torch.nan), "diverged"),
         (Mock(side_effect=torch.AcceleratorError(f"{NO_KERNEL}\nCompile with")), NO_KERNEL),
     ],
     ids=["learns nothing", "not a number", "no kernel"],
 )
 def test_a_gpu_that_computes_wrongly_fails_in_one_line(data, monkeypatch, step, said):
-    on_gpu(monkeypatch, patch.object(FusedAdam, "step", step))
+    on_gpu(monkeypatch, patch.object(ArrayAdam, "step", step))
     found = compare(data, CONFIG, seeds=1)
     assert found.cpu and said in found.failure and "\n" not in found.failure
 
