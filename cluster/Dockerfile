@@ -1,6 +1,6 @@
 # From the checkout's root: docker build --file cluster/Dockerfile --tag ids-sweeps .
 # PyPI's torch brings its own CUDA libraries, so one image serves CPU and GPU nodes.
-FROM python:3.11-slim
+FROM python:3.14-slim
 
 # KubeRay's health probes call wget.
 RUN apt-get update \

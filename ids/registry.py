@@ -1,14 +1,11 @@
 """Named parts (augmentations, detectors, samplers, α policies) that users' modules can add to."""
 
 from collections.abc import Callable
-from typing import TypeVar
 
 from ids.errors import InputError, UnknownPart
 
-Part = TypeVar("Part")
 
-
-class Registry(dict[str, Part]):
+class Registry[Part](dict[str, Part]):
     def __init__(self, kind: str) -> None:
         super().__init__()
         self.kind = kind

@@ -2,12 +2,11 @@
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, fields
-from typing import Any, ClassVar, Literal, TypeVar
+from typing import Any, ClassVar, Literal
 
 from ids.errors import InputError, UnknownPart, unknown
 from ids.registry import Registry
 
-Config = TypeVar("Config")
 Check = Callable[[str, Any], object]
 # `trial`: only the trainer reads it. `data`: it also changes the prepared data.
 # `sweep`: it decides which flows are tested on, so one sweep cannot have two values of it.
@@ -57,7 +56,7 @@ def _is_left_out(key: str, groups: int) -> None:
         between(2, 10)(f"{key}, unless it is 0,", groups)
 
 
-def unchecked(kind: type[Config], values: Mapping[str, Any]) -> Config:
+def unchecked[Config](kind: type[Config], values: Mapping[str, Any]) -> Config:
     """A stored configuration: reading it needs no plug-in that only training called."""
     config = object.__new__(kind)
     vars(config).update({f.name: values.get(f.name, f.default) for f in fields(kind)})  # type: ignore[arg-type]

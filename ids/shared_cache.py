@@ -2,16 +2,13 @@
 
 from collections import OrderedDict
 from collections.abc import Callable, Hashable, Iterator, Sequence
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol
 from weakref import WeakKeyDictionary
 
 import psutil
 
 MOST_BYTES = 4 * 2**30
 _MEMORY = psutil.virtual_memory().total
-
-Key = TypeVar("Key", bound=Hashable)
-Value = TypeVar("Value")
 
 
 class SharedCache(Protocol):
@@ -69,7 +66,7 @@ def own_cache(data: object) -> SharedCache:
     return _own_caches.setdefault(data, LocalCache(capacity))
 
 
-def made_once(
+def made_once[Key: Hashable, Value](
     cache: SharedCache, keys: Sequence[Key], make: Callable[[Key], tuple[Value, int]]
 ) -> Iterator[Value]:
     """The keys' values in order. `make` returns one that the cache lacks, and its bytes."""

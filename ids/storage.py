@@ -9,7 +9,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import safetensors.numpy
@@ -19,8 +19,6 @@ from ids.errors import InputError
 from ids.permissions import copy_permissions
 from ids.serving import MLFLOW_FILES, mlflow_files
 from ids.urls import as_typed, clean_url, is_url
-
-Read = TypeVar("Read")
 
 MODEL_FORMAT = 2
 DESCRIPTION_FILE = "model.json"
@@ -149,7 +147,7 @@ def local_folder(location: str | os.PathLike[str], what: str = "a model") -> Pat
     return Path(name).expanduser()
 
 
-def between_saves(read: Callable[[], Read], folder: Path) -> Read:
+def between_saves[Read](read: Callable[[], Read], folder: Path) -> Read:
     """Returns `read()`, which is tried again if it failed while `folder` was being replaced."""
     around = folder.resolve().parent
     for _ in range(_READS):

@@ -2,15 +2,12 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TypeVar
 
 import torch
 from torch import nn
 
 from ids.seeding import derive_seed
 from ids.storage import Stored
-
-Module = TypeVar("Module", bound=nn.Module)
 
 
 @contextmanager
@@ -29,6 +26,6 @@ def stored_weights(module: nn.Module) -> Stored:
     return Stored(arrays={name: w.cpu().numpy() for name, w in module.state_dict().items()})
 
 
-def with_weights(module: Module, stored: Stored) -> Module:
+def with_weights[Module: nn.Module](module: Module, stored: Stored) -> Module:
     module.load_state_dict({k: torch.tensor(w) for k, w in stored.arrays.items()}, assign=True)
     return module

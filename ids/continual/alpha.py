@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING
 
 from ids.errors import InputError
 from ids.registry import Registry
@@ -24,7 +24,7 @@ class Epoch:
     represented_flows: int = 0  # that a condensed buffer's rows stand for; else `buffered_flows`
 
 
-Policy: TypeAlias = Callable[[Epoch], "float | Tensor"]
+type Policy = Callable[[Epoch], "float | Tensor"]
 ALPHA_POLICIES: Registry[Policy] = Registry("α policy")
 
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TypeAlias
 
 import numpy as np
 
@@ -29,7 +28,7 @@ class Candidates:
 
 
 # Returns that many distinct rows, best first: a buffer that must shrink keeps the first ones.
-Sampler: TypeAlias = Callable[[Candidates, int, np.random.Generator], np.ndarray]
+type Sampler = Callable[[Candidates, int, np.random.Generator], np.ndarray]
 SAMPLERS: Registry[Sampler] = Registry("sampler")
 
 

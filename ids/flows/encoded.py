@@ -3,7 +3,7 @@
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,8 +12,6 @@ import xxhash
 from ids.flows.blocks import in_blocks
 from ids.flows.space import FeatureSpace
 from ids.flows.table import FlowTable
-
-Derived = TypeVar("Derived")
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,7 +92,7 @@ class Flows:
         originals = self.hosts[hosts[flows.hosts] % len(self.hosts)]
         return Flows(flows.features, originals, flows.pairs, flows.flow_pair)
 
-    def derived(self, key: Hashable, make: Callable[[], Derived]) -> Derived:
+    def derived[Derived](self, key: Hashable, make: Callable[[], Derived]) -> Derived:
         """What `make` returns, kept as long as these flows are: a worker scores them many times."""
         if key not in self._derived:
             self._derived[key] = make()

@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import combinations
 from pathlib import Path, PurePosixPath
-from typing import IO, TypeAlias
+from typing import IO
 
 import numpy as np
 import pandas as pd
@@ -32,8 +32,8 @@ from ids.urls import hiding_credentials
 
 __all__ = ["Data", "Learnt", "ReadOptions", "identify", "read_flows"]
 
-Data: TypeAlias = str | Path | pd.DataFrame
-Progress: TypeAlias = Callable[[int, int], None]
+type Data = str | Path | pd.DataFrame
+type Progress = Callable[[int, int], None]
 
 _DEFAULTS = ReadOptions()
 _FRAME_NAME = "flows"

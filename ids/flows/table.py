@@ -1,7 +1,6 @@
 """The flow table: what every file format is read into."""
 
 from dataclasses import dataclass, field, replace
-from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -14,7 +13,7 @@ BENIGN = "benign"
 UNLABELLED = "unlabelled"  # the class of a flow whose label is blank or undecided
 
 # float32 (NaN where missing, and possibly infinite), or text as a Categorical
-Column: TypeAlias = np.ndarray | pd.Categorical
+type Column = np.ndarray | pd.Categorical
 
 
 @dataclass(frozen=True)

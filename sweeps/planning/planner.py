@@ -7,7 +7,6 @@ but the spec and the journal, so running it again retraces its steps: that is ho
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from statistics import fmean
-from typing import TypeAlias
 
 from ids.results import CHOSEN_ON
 from ids.settings import Settings
@@ -16,7 +15,7 @@ from sweeps.store.fingerprint import digest
 from sweeps.store.journal import Journal, Record
 from sweeps.store.trials import Trial
 
-Plan: TypeAlias = Iterator[Trial | None]
+type Plan = Iterator[Trial | None]
 
 
 @dataclass

@@ -2,14 +2,13 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, fields
-from typing import Any, TypeVar
+from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
 from ids.errors import InputError, unknown
 from ids.settings import Checked, between, one_of, setting
 
-Options = TypeVar("Options")
 _TYPE_NAMES = {bool: "true or false", int: "a whole number", float: "a number", str: "text"}
 # The reading options whose one value is a set, written `a+b`.
 _SETS_OF_NAMES = (
@@ -103,7 +102,7 @@ def typed(owner: Any, key: str, values: Iterable[object]) -> list[Any]:
     return converted
 
 
-def options_from(owner: type[Options], settings: Mapping[str, list[Any]]) -> Options:
+def options_from[Options](owner: type[Options], settings: Mapping[str, list[Any]]) -> Options:
     """An `owner` built from those of `settings` that it declares."""
     keys = [key for key in setting_keys(owner) if key in settings]
     return owner(**{key: typed(owner, key, settings[key])[0] for key in keys})

@@ -1,9 +1,10 @@
-"""The oldest Ray that pyproject.toml allows. It is installed into a folder of its own."""
+"""The oldest Ray and Python that pyproject.toml allows, in an environment of their own."""
 
+import os
 import re
+import shutil
 import subprocess
-import sys
-from pathlib import Path
+import tomllib
 
 import pytest
 
@@ -15,21 +16,29 @@ from tests.sweeping import PROJECT
 
 pytestmark = pytest.mark.slow
 
-OLDEST = re.search(r'"ray\[.*\]>=([\d.]+)"', (PROJECT / "pyproject.toml").read_text())[1]
-INSIDE = Path("/tmp/oldest-ray")
+DECLARED = tomllib.loads((PROJECT / "pyproject.toml").read_text())["project"]
+PYTHON = DECLARED["requires-python"].removeprefix(">=")
+(OLDEST,) = (own.split(">=")[1] for own in DECLARED["dependencies"] if own.startswith("ray["))
 
 
 @pytest.fixture(scope="module")
-def packages(tmp_path_factory):
+def venv(tmp_path_factory):
     folder = tmp_path_factory.mktemp("oldest-ray")
-    install = ["install", "--quiet", "--no-deps", "--target", folder, f"ray=={OLDEST}"]
-    subprocess.run([sys.executable, "-m", "pip", *install], check=True)
-    return folder
+    chosen = os.environ | {"PYENV_VERSION": PYTHON}  # or pyenv would follow .python-version
+    subprocess.run([f"python{PYTHON}", "-m", "venv", folder], env=chosen, check=True)
+    pinned = re.sub(r"(?m)^ray==.*", f"ray=={OLDEST}", (PROJECT / "constraints.txt").read_text())
+    (folder / "constraints.txt").write_text(pinned)
+    install = ["install", "--quiet", "--no-compile", "--constraint", folder / "constraints.txt"]
+    subprocess.run([folder / "bin" / "pip", *install, *DECLARED["dependencies"]], check=True)
+    yield folder
+    shutil.rmtree(folder)  # several gigabytes
 
 
 @pytest.fixture
-def host(add_host, packages):
-    return add_host("old", with_project=True, shared={INSIDE: packages})
+def host(add_host, venv):
+    host = add_host("old", with_project=True, shared={venv: venv})
+    host.environment["PATH"] = f"{venv / 'bin'}:{host.environment['PATH']}"
+    return host
 
 
 def assert_ran_on_the_oldest(folder, reference):
@@ -38,7 +47,6 @@ def assert_ran_on_the_oldest(folder, reference):
 
 
 def test_local_mode_gives_the_same_results_and_stays_on_loopback(reference, host, gate):
-    host.environment["PYTHONPATH"] += f":{INSIDE}"
     sweep = host.start(*TRACED, *SWEEP, "--out=out")
     gate.run(1, sweep)
     addresses = {address for address, _ in host.listening()}
@@ -53,7 +61,6 @@ def test_local_mode_gives_the_same_results_and_stays_on_loopback(reference, host
 def test_a_submitted_job_gives_the_same_results(reference, host, gate):
     gate.allow()
     make_checkout(host)
-    host.environment["PYTHONPATH"] = str(INSIDE)
     start_part(host, "head", "--num-cpus=2", SMALL)
     host.run(*SUBMIT, "--", *SWEEP, "--out=~/out", cwd=HOME / "checkout", RAY_AUTH_MODE="token")
     assert_ran_on_the_oldest(host.path("out"), reference)

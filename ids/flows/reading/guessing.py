@@ -244,7 +244,7 @@ def _are_ports(numbers: np.ndarray, after_address: bool) -> bool:
         return False
     drawn = np.unique(numbers[numbers >= 1 << (10 if after_address else 15)])
     drawn = drawn if numbers.max() >= 1 << 15 else drawn[:0]
-    likely = np.isin(numbers, _SERVICES).sum() + len(drawn)
+    likely = int(np.isin(numbers, _SERVICES).sum()) + len(drawn)
     return likely >= (0.7 if after_address and len(drawn) else 0.45) * len(numbers)
 
 
