@@ -29,8 +29,8 @@ real, known = training.train, {}
 def train(data, config, seeds, device, cache):
     if config.role == "control":
         return real(data, config, seeds, device, cache)
-    if not known:
-        known["result"], = real(data, config, seeds, device)
+    if not known:  # the same in every worker, or a trial that ran again would change its score
+        known["result"], = real(data, replace(config, lr=0.002), seeds, device)
     # Each is a little worse than the last, so that few lead, as in a real sweep.
     worse = {name: value - config.lr for name, value in known["result"].metrics.items()}
     return [replace(known["result"], seed=seed, seconds=0.0, metrics=worse) for seed in seeds]
