@@ -45,7 +45,8 @@ def our_epoch(task: Dataset, config: ReplayConfig, device: str) -> float:
 def floor_of_epoch(task: Dataset, config: ReplayConfig, device: str) -> float:
     """Seconds for the matrix products alone. The features need no gradient; g does."""
     graph = FlowGraph(Nodes.of(task.training.flows), config.edges)
-    on_features = 2 * (graph.inputs.numel() + graph.propagated.numel()) * config.width
+    features = task.training.flows.features
+    on_features = 2 * (features.size + 2 * graph.propagated.numel()) * config.width
     on_g = 3 * len(graph.propagated) * (1 + graph.has_edges) * config.width**2
     return 2 * (on_features + on_g) / arithmetic_rate(torch.device(device))
 

@@ -5,8 +5,10 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from functools import cache
 
+import numpy as np
 import torch
 from threadpoolctl import ThreadpoolController
+from torch import Tensor
 
 from ids.errors import GpuUnusable
 
@@ -28,6 +30,12 @@ def one_blas_thread() -> AbstractContextManager[object]:
 
 
 _libraries = cache(ThreadpoolController)
+
+
+def on_device(array: np.ndarray, device: torch.device) -> Tensor:
+    """Not copied on the CPU, though workers share the array and may only read it."""
+    with warnings.catch_warnings(action="ignore", category=UserWarning):
+        return torch.from_numpy(array).to(device)
 
 
 def free_gpu_bytes() -> int:

@@ -12,7 +12,9 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from ids.continual.graph import Device, Graph, Part
+from ids import narrow
+from ids.continual.by_degree import PerFlowByDegree
+from ids.continual.graph import Device, FlowGraph, Graph, Part
 from ids.matmul import matmul
 from ids.seeding import derive_seed
 
@@ -63,7 +65,12 @@ class FastFNGNN(nn.Module):
         return self.per_flow(graph, self._per_group(graph))
 
     def per_flow(self, flows: Graph | Part, per_group: Tensor) -> Tensor:
-        return _PerFlow.apply(flows, per_group, self.sage_x, self.head.flatten()) + self.head_bias
+        weights = self.sage_x, self.head.flatten()
+        if isinstance(flows, FlowGraph) and self._suits_by_degree():
+            nodes, totals = flows.by_degree
+            per_group = torch.addmm(per_group, totals, self.sage_x.chunk(2)[1])
+            return PerFlowByDegree.apply(nodes, per_group, *weights) + self.head_bias
+        return _PerFlow.apply(flows, per_group, *weights) + self.head_bias
 
     @torch.no_grad()
     def logits(self, graph: Graph) -> np.ndarray:
@@ -74,6 +81,10 @@ class FastFNGNN(nn.Module):
     def embeddings(self, graph: Graph) -> np.ndarray:
         """h, [nodes, width]"""
         return _embed(graph, self._per_group(graph), self.sage_x, self.head)[0].cpu().numpy()
+
+    def _suits_by_degree(self) -> bool:
+        gcn = self.gcn.detach()  # [features, width], as the pass's products are
+        return gcn.is_cpu and narrow.fits(gcn.numpy())
 
     def _per_group(self, graph: Graph) -> Tensor:
         """g, and SAGEConv's terms in g: [groups, width]"""

@@ -10,13 +10,15 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-import scipy.sparse
 import torch
 from torch import Tensor
 from torch.nn.functional import embedding_bag
 
+from ids.continual.by_degree import ByDegree
 from ids.continual.nodes import Nodes
+from ids.devices import on_device
 from ids.flows.encoded import Flows
+from ids.kernels import add_rows
 
 Device = torch.device | str
 _FLOWS_AT_ONCE, _PART_FLOWS = 2**20, 2**15
@@ -45,18 +47,13 @@ class FlowGraph:
             for hosts in (np.unravel_index(distinct, shape) if len(keys) > 1 else ())
         ]
 
-        # [groups, nodes], in float64, since a float32 sum of a million rows loses three digits
-        members = scipy.sparse.csc_array(
-            (nodes.copies.astype(np.float64), group, np.arange(len(group) + 1))
-        )
-        by_group = members.tocsr()
-        self._by_group = torch.tensor(by_group.indices, device=device)
-        self._group_starts = torch.tensor(by_group.indptr[:-1], device=device)
-        # A few columns at a time, as SciPy copies them to float64.
-        columns = np.array_split(nodes.features, 1 + len(nodes) // _FLOWS_AT_ONCE, axis=1)
-        sums = np.hstack([members @ some for some in columns if some.size])
-        totals = torch.as_tensor(sums, device=device)  # [groups, features]
-        members_count = torch.tensor(members.sum(axis=1), device=device)[:, None]
+        # In float64, since a float32 sum of a million rows loses three digits.
+        copies = torch.tensor(nodes.copies, dtype=torch.float64)
+        sums = copies.new_zeros(len(distinct), nodes.features.shape[1])
+        features = on_device(nodes.features, sums.device)
+        rows = torch.arange(len(nodes), dtype=torch.int32)
+        totals = add_rows(sums, features, rows, torch.from_numpy(group), copies).to(device)
+        members_count = torch.tensor(np.bincount(group, nodes.copies), device=device)[:, None]
         reach = self._with_touching(members_count)  # a node's neighbours, and itself
         self._members = members_count.to(dtype)  # [groups, 1], as is the next
         self.degree = (reach - 1).to(dtype)
@@ -70,9 +67,14 @@ class FlowGraph:
     @cached_property
     def inputs(self) -> Tensor:
         """SAGEConv's view of X, [nodes, own features ; their mean over the neighbours]"""
-        inputs = self._inputs_at(slice(None))
-        del self._features, self._around  # which may be a copy as large
-        return inputs
+        return self._inputs_at(slice(None))
+
+    @cached_property
+    def by_degree(self) -> tuple[ByDegree, Tensor]:
+        """`inputs` in another form: the nodes, and each group's total features over its degree."""
+        shares = self._per_neighbour * (self.degree > 0)
+        nodes = ByDegree.of(self._features, self.group.numpy(), shares.numpy()[:, 0])
+        return nodes, self._around * shares
 
     def parts(self) -> Iterator[Part]:
         """The nodes in order. Those of a large graph get their inputs only as they are read."""
@@ -95,13 +97,19 @@ class FlowGraph:
     def group_totals(self, rows: Tensor) -> Tensor:
         """[nodes, k] → [groups, k]"""
         if rows.is_cpu:  # several times faster than `index_add` there
-            return embedding_bag(self._by_group, rows, self._group_starts, mode="sum")
+            return embedding_bag(self._by_group[0], rows, self._by_group[1], mode="sum")
         # On a GPU that walks each group in one thread, and one host may have most of the flows.
         return rows.new_zeros(len(self.degree), rows.shape[1]).index_add_(0, self.group, rows)
 
     def neighbour_mean(self, rows: Tensor) -> Tensor:
         """[groups, k], shared by a group's nodes → each node's mean of it over its neighbours."""
         return (self._with_touching(self._members * rows) - rows) * self._per_neighbour
+
+    @cached_property
+    def _by_group(self) -> tuple[Tensor, Tensor]:
+        """The nodes in order of their groups, and where each group starts."""
+        sizes = self.group.bincount()
+        return self.group.argsort(stable=True), sizes.cumsum(0) - sizes
 
     def _with_touching(self, totals: Tensor) -> Tensor:
         """[groups, k] → the sums over each group's neighbourhood, itself included."""

@@ -9,7 +9,7 @@ from numba import njit
 from numpy import uint64
 from torch import Tensor
 
-from ids.contrastive import kernels
+from ids import kernels
 from ids.errors import InputError
 
 _DRAWN_AHEAD = 2048

@@ -13,8 +13,8 @@ from torch import Tensor
 
 from ids.contrastive.draws import Draws
 from ids.contrastive.graph import HostGraph, View, means_of
-from ids.contrastive.kernels import add_rows, count, sum_rows
 from ids.errors import InputError
+from ids.kernels import add_rows, count, sum_rows
 
 
 class Edit(Protocol):

@@ -1,16 +1,15 @@
 """The host graph, and the small summary of it that the encoder needs."""
 
-import warnings
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
-import numpy as np
 import torch
 from torch import Tensor
 
-from ids.contrastive.kernels import add_rows, count, sum_rows
+from ids.devices import on_device
 from ids.flows.encoded import Flows
+from ids.kernels import add_rows, count, sum_rows
 
 if TYPE_CHECKING:
     from torch_geometric.data import Data
@@ -72,12 +71,6 @@ class View:
         pairs = pairs + torch.arange(0, size, hosts, device=pairs.device).view(-1, 1, 1)
         source, destination = pairs.transpose(0, 1).flatten(1)
         return Averaging(source, destination, shares)
-
-
-def on_device(array: np.ndarray, device: torch.device) -> Tensor:
-    """Not copied on the CPU, though workers share the array and may only read it."""
-    with warnings.catch_warnings(action="ignore", category=UserWarning):
-        return torch.from_numpy(array).to(device)
 
 
 def means_of(sums: Tensor, counts: Tensor, dtype: torch.dtype) -> Tensor:

@@ -8,8 +8,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from ids import dataset
-from ids.contrastive import kernels
+from ids import dataset, kernels
 from ids.contrastive.config import RULES, ContrastiveConfig
 from ids.contrastive.controls import KnownSources, pair_ceiling
 from ids.contrastive.cost import edge_by_edge_bytes, trial_bytes

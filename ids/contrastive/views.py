@@ -9,12 +9,13 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 
-from ids.contrastive import kernels
+from ids import kernels
 from ids.contrastive.augmentations import chain
 from ids.contrastive.draws import Draws, Noise
 from ids.contrastive.edits import Edit, Keep, checked
-from ids.contrastive.graph import HostGraph, View, on_device
+from ids.contrastive.graph import HostGraph, View
 from ids.contrastive.published import PUBLISHED, WITHOUT_RATE
+from ids.devices import on_device
 from ids.errors import InputError
 from ids.flows.encoded import Flows
 from ids.seeding import derive_seed

@@ -7,24 +7,23 @@ from dataclasses import replace
 import numpy as np
 import pyarrow as pa
 
+from ids.flows.encode import BLOCK_ROWS
 from ids.flows.table import FlowTable
-
-_BLOCK_ROWS = 1 << 15
 
 
 def in_blocks(transform: Callable[[FlowTable], np.ndarray], table: FlowTable) -> np.ndarray:
     """`transform(table)`, if it makes each flow's row from that flow's features alone."""
 
     def block(start: int) -> np.ndarray:
-        span = slice(start, start + _BLOCK_ROWS)
+        span = slice(start, start + BLOCK_ROWS)
         return transform(replace(table, features={k: c[span] for k, c in table.features.items()}))
 
     def fill(start: int) -> None:
-        matrix[start : start + _BLOCK_ROWS] = block(start)
+        matrix[start : start + BLOCK_ROWS] = block(start)
 
     first = block(0)
     matrix = np.empty((len(table), first.shape[1]), first.dtype)
-    matrix[:_BLOCK_ROWS] = first
+    matrix[:BLOCK_ROWS] = first
     with ThreadPoolExecutor(pa.cpu_count()) as pool:
-        list(pool.map(fill, range(_BLOCK_ROWS, len(table), _BLOCK_ROWS)))
+        list(pool.map(fill, range(BLOCK_ROWS, len(table), BLOCK_ROWS)))
     return matrix

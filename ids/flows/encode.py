@@ -15,7 +15,8 @@ from ids.storage import Stored
 ENCODINGS = ("standard", "one-hot", "paper")
 CLIP = 5.0  # deviations; some NetFlow counters overflow to 1e27
 ONE_HOT_VALUES = 8
-_BLOCK_ROWS = 1 << 15  # a block of features stays in the processor's cache
+# A block stays in the processor's cache. With a power of two, its columns would evict each other.
+BLOCK_ROWS = 30_000
 
 
 @dataclass(frozen=True)
@@ -83,13 +84,13 @@ class FeatureEncoder:
                 block -= self.mean[:, None]
                 block /= self.deviation[:, None]
                 np.clip(block, -CLIP, CLIP, out=block)
-            matrix[index * _BLOCK_ROWS : (index + 1) * _BLOCK_ROWS] = block.T
+            matrix[index * BLOCK_ROWS : (index + 1) * BLOCK_ROWS] = block.T
         return matrix
 
     def _blocks(self, table: FlowTable, rows: np.ndarray | None) -> Iterator[np.ndarray]:
-        """Features before scaling, [width, at most _BLOCK_ROWS] at a time."""
-        for start in range(0, len(table) if rows is None else len(rows), _BLOCK_ROWS):
-            span = slice(start, start + _BLOCK_ROWS)
+        """Features before scaling, [width, at most BLOCK_ROWS] at a time."""
+        for start in range(0, len(table) if rows is None else len(rows), BLOCK_ROWS):
+            span = slice(start, start + BLOCK_ROWS)
             index = span if rows is None else rows[span]
             yield np.vstack([self._encode(c, table.features[c][index]) for c in self.columns])
 

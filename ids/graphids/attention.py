@@ -14,7 +14,7 @@ from numba import njit
 from torch import Tensor, nn
 from torch.nn.functional import linear
 
-from ids.contrastive import kernels
+from ids import kernels
 from ids.graphids.network import HEADS, TRANSFORMER_WIDTH
 
 _HEAD = TRANSFORMER_WIDTH // HEADS

@@ -8,8 +8,9 @@ import torch
 from torch import Tensor
 from torch.nn.functional import dropout
 
-from ids.contrastive.graph import on_device, view_of
+from ids.contrastive.graph import view_of
 from ids.dataset import Training
+from ids.devices import on_device
 from ids.evaluation.metrics import Scores
 from ids.flows.encoded import Flows
 from ids.graphids.attention import narrow_heads

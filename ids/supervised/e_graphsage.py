@@ -18,9 +18,10 @@ from ids.contrastive.draws import Noise
 from ids.contrastive.fast.arrays import as_tensor, ignoring_overflow, native
 from ids.contrastive.fast.blocks import blocks
 from ids.contrastive.fast.encoder import backward, embed_hosts, forward, last_h, weights_of
-from ids.contrastive.graph import View, on_device, view_of
+from ids.contrastive.graph import View, view_of
 from ids.contrastive.views import streams_of
 from ids.dataset import Dataset, Training
+from ids.devices import on_device
 from ids.flows.encoded import Flows
 from ids.method import Context
 from ids.results import finite_losses

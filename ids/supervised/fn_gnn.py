@@ -13,9 +13,10 @@ from ids.continual.fast import FastFNGNN, initial_weights
 from ids.continual.graph import FlowGraph, Graph, Part, graph_of
 from ids.continual.nodes import Nodes
 from ids.contrastive.draws import Noise
-from ids.contrastive.graph import HostGraph, on_device
+from ids.contrastive.graph import HostGraph
 from ids.contrastive.views import ViewStreams
 from ids.dataset import Dataset, Training
+from ids.devices import on_device
 from ids.flows.encoded import Flows
 from ids.method import Context
 from ids.results import finite_losses

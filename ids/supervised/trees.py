@@ -96,7 +96,8 @@ def _grow(features: np.ndarray, targets: Targets, config: TreesConfig, seed: int
     rows, weights = _at_most(MOST_FLOWS, targets, rng)
     kind = ExtraTreesClassifier if config.forest == "extra-trees" else RandomForestClassifier
     forest = kind(config.trees, min_samples_leaf=config.leaf, random_state=rng.integers(2**32))
-    return Forest.of(forest.fit(features[rows], targets.codes[rows], weights))
+    by_column = np.asfortranarray(features[rows])  # as a split reads them
+    return Forest.of(forest.fit(by_column, targets.codes[rows], weights))
 
 
 def _at_most(

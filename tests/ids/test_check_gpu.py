@@ -8,8 +8,7 @@ from unittest.mock import Mock, patch
 import pytest
 import torch
 
-from ids import check_gpu, training
-from ids.contrastive import kernels
+from ids import check_gpu, kernels, training
 from ids.contrastive.config import ContrastiveConfig
 from ids.contrastive.fast.adam import ArrayAdam
 from ids.devices import free_gpu_bytes

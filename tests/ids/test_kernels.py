@@ -6,10 +6,10 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
+from ids import narrow
 from ids.continual import clustering, graph
 from ids.continual.fast import FastFNGNN, initial_weights
 from ids.continual.nodes import Nodes
-from ids.contrastive.fast import narrow
 from ids.contrastive.fast.arrays import product
 from ids.graphids.attention import narrow_heads
 from ids.graphids.network import GraphIDSNetwork

@@ -1,7 +1,8 @@
 """Distance to the k-th nearest fitted flow.
 
-One matrix product in a few leading directions bounds every distance from below. Only references
-that the bound cannot rule out are measured in full, so the result is that of measuring them all.
+The references lie in tiles of near neighbours. A tile's bounding box, and then a distance in a few
+leading directions, each bound a distance from below. Only references that neither can rule out are
+measured in full, so the result is that of measuring them all.
 """
 
 import numpy as np
@@ -11,10 +12,13 @@ from ids.contrastive.detectors.base import DETECTORS, Points, State
 
 NEIGHBOURS = (1, 2, 5, 10, 20)
 REFERENCE_ROWS = 4096  # bounds the cost of a score, and the size of a saved model
-_BLOCK_ROWS = 48  # their bounds for every reference stay in the processor's cache
+_TILE = 64  # references
+_COLUMNS_AT_ONCE = 4
 _NARROW = 64  # columns, of which leaving some out saves less than finding them costs
 _VARIANCE_LEFT_OUT = 0.02
-_ROUNDING = 1e-5  # of two squared lengths: more than float32 loses in their product
+_ROUNDING = 1e-5  # of a squared length: more than float32 loses of a bound
+
+_compiled = njit(cache=True, nogil=True, fastmath={"reassoc", "contract"})
 
 
 @DETECTORS.register("nearest-neighbour")
@@ -22,25 +26,22 @@ class NearestNeighbour:
     @staticmethod
     def fit(points: Points, rng: np.random.Generator) -> State:
         rows, counts = points.at_most(REFERENCE_ROWS, rng)
-        state = {"settings": np.array(NEIGHBOURS), "rows": rows, "counts": counts}
-        return state | {"basis": _leading_directions(rows)}
+        basis = _leading_directions(rows)
+        order = _in_tiles(_projected(rows - rows.mean(axis=0), basis))
+        state = {"settings": np.array(NEIGHBOURS), "rows": rows[order], "counts": counts[order]}
+        return state | {"basis": basis}
 
     @staticmethod
     def score(state: State, rows: np.ndarray) -> np.ndarray:
-        references, ranks = state["rows"], state["settings"]
-        centre, basis = references.mean(axis=0), state.get("basis", np.empty(0))
-        x, r = ((a - centre) @ basis if basis.size else a - centre for a in (rows, references))
-        # ‖x‖² − 2 x·r + ‖r‖², a little too low, so that rounding rules out no neighbour.
-        x2, r2 = ((1 - _ROUNDING) * np.einsum("ij,ij->i", a, a) for a in (x, r))
-        left = np.column_stack([x, x2, np.ones_like(x2)])
-        right = np.vstack([-2 * r.T, np.ones_like(r2), r2])
-        out = np.empty((len(rows), len(ranks)))
-        bounds = np.empty((_BLOCK_ROWS, len(references)), left.dtype)
-        for start in range(0, len(rows), _BLOCK_ROWS):
-            block = slice(start, start + _BLOCK_ROWS)
-            np.matmul(left[block], right, out=bounds[: len(left[block])])
-            _distances_at(rows[block], references, state["counts"], bounds, ranks, out[block])
-        return out.T
+        references, basis = state["rows"], state.get("basis", np.empty(0))
+        centre = references.mean(axis=0)
+        x, r = rows - centre, _projected(references - centre, basis)
+        # [tiles, columns, references]; the last reference fills up the last tile
+        tiles = np.pad(r, ((0, -len(r) % _TILE), (0, 0)), "edge").reshape(-1, _TILE, r.shape[1])
+        boxes = (np.ascontiguousarray(end(tiles, axis=1).T) for end in (np.min, np.max))
+        bounding = _projected(x, basis), np.ascontiguousarray(tiles.mT), *boxes
+        slack = _ROUNDING * np.einsum("ij,ij->i", x, x)
+        return _distances_at(rows, references, state["counts"], state["settings"], slack, *bounding)
 
 
 def _leading_directions(rows: np.ndarray) -> np.ndarray:
@@ -53,41 +54,78 @@ def _leading_directions(rows: np.ndarray) -> np.ndarray:
     return np.ascontiguousarray(directions[:, left_out:], rows.dtype)
 
 
-@njit(cache=True, nogil=True, fastmath={"reassoc", "contract"})
+def _projected(centred: np.ndarray, basis: np.ndarray) -> np.ndarray:
+    rows = centred @ basis if basis.size else centred
+    return np.pad(rows, ((0, 0), (0, -rows.shape[1] % _COLUMNS_AT_ONCE)))
+
+
+def _in_tiles(rows: np.ndarray) -> np.ndarray:
+    """An order of the rows, by halving them again and again in the column that varies most."""
+    if len(rows) <= _TILE:
+        return np.arange(len(rows))
+    order = np.argsort(rows[:, rows.var(axis=0).argmax()], kind="stable")
+    halves = np.split(order, [-(-len(rows) // (2 * _TILE)) * _TILE])
+    return np.concatenate([half[_in_tiles(rows[half])] for half in halves])
+
+
+@_compiled
 def _distances_at(
     rows: np.ndarray,
     references: np.ndarray,
     counts: np.ndarray,
-    bounds: np.ndarray,
     ranks: np.ndarray,
-    out: np.ndarray,
-) -> None:
-    """The distance to the flow at each rank, where a reference stands for counts[·] flows."""
-    squares = np.empty(min(ranks.max(), counts.sum()), bounds.dtype)  # of the nearest, ascending
-    lanes = min(64, len(references))
-    least, near = np.empty(lanes, bounds.dtype), np.empty(len(references), np.uint32)
+    slack: np.ndarray,
+    projected: np.ndarray,
+    tiles: np.ndarray,
+    lows: np.ndarray,
+    highs: np.ndarray,
+) -> np.ndarray:
+    """[ranks, rows]: the distance to the flow at each. A reference stands for counts[·] flows."""
+    out = np.empty((len(ranks), len(rows)))
+    squares = np.empty(min(ranks.max(), counts.sum()), tiles.dtype)  # of the nearest, ascending
+    to_box, to_reference = np.empty(len(tiles), tiles.dtype), np.empty(_TILE, tiles.dtype)
     for i in range(len(rows)):
-        # References are dealt into lanes, and those with the least bound in them are tried first.
-        least[:], squares[:] = np.inf, np.inf
-        for start in range(0, len(references), lanes):
-            for j in range(min(lanes, len(references) - start)):
-                bound = bounds[i, np.uint64(start + j)]
-                least[j] = bound if bound < least[j] else least[j]
-        for _ in range(lanes):
-            lane = least.argmin()
-            first = least[lane]
-            if not first < squares[-1]:
+        squares[:], limit = np.inf, np.inf
+        _to_boxes(to_box, projected[i], lows, highs)
+        for _ in range(len(tiles)):
+            tile = int(to_box.argmin())
+            if not to_box[tile] < limit:
                 break
-            least[lane], found = np.inf, 0
-            for j in range(lane, len(references), lanes):
-                near[found] = j
-                found += bounds[i, j] < squares[-1]
-            for rest in (False, True):
-                for j in near[:found]:
-                    if (bounds[i, j] != first) == rest and bounds[i, j] < squares[-1]:
-                        _insert(squares, _square(rows, i, references, j), counts[j])
+            to_box[tile], first = np.inf, tile * _TILE
+            if not _to_tile(to_reference, projected[i], tiles[tile], limit):
+                continue
+            for j in range(min(_TILE, len(references) - first)):
+                if to_reference[j] < limit:
+                    _insert(squares, _square(rows, i, references, first + j), counts[first + j])
+                    limit = squares[-1] * (1 + _ROUNDING) + slack[i] * (squares[-1] > 0)
         for setting, rank in enumerate(ranks):
-            out[i, setting] = np.sqrt(np.float64(squares[min(rank, len(squares)) - 1]))
+            out[setting, i] = np.sqrt(np.float64(squares[min(rank, len(squares)) - 1]))
+    return out
+
+
+@njit(cache=True, inline="always")
+def _to_boxes(out: np.ndarray, row: np.ndarray, lows: np.ndarray, highs: np.ndarray) -> None:
+    out[:], zero = 0, row.dtype.type(0)
+    for column, value in enumerate(row):
+        for box in range(len(out)):
+            below, above = lows[column, box] - value, value - highs[column, box]
+            gap = (below if below > 0 else zero) + (above if above > 0 else zero)
+            out[box] += gap * gap
+
+
+@njit(cache=True, inline="always")
+def _to_tile(out: np.ndarray, row: np.ndarray, tile: np.ndarray, limit: float) -> int:
+    """Returns how many of the squared distances are below `limit`."""
+    out[:], near = 0, 0
+    for start in range(0, len(row), _COLUMNS_AT_ONCE):
+        a, b, c, d = row[start], row[start + 1], row[start + 2], row[start + 3]
+        four = tile[start : start + _COLUMNS_AT_ONCE]
+        for j in range(len(out)):
+            w, x, y, z = four[0, j] - a, four[1, j] - b, four[2, j] - c, four[3, j] - d
+            out[j] += w * w + x * x + y * y + z * z
+    for j in range(len(out)):
+        near += out[j] < limit
+    return near
 
 
 @njit(cache=True, inline="always")

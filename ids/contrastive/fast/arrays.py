@@ -10,9 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ids import matmul
-from ids.contrastive import kernels
-from ids.contrastive.fast import narrow
+from ids import kernels, matmul, narrow
 
 Array = Any
 _FEW_TERMS = 2**18  # NumPy's BLAS takes one thread for these, and is the quicker to call

@@ -56,6 +56,37 @@ def test_outputs_and_gradients_equal_pyg_on_the_explicit_graph(edges, flows, hos
     )
 
 
+@pytest.mark.parametrize("edges", EDGE_RULES)
+@pytest.mark.parametrize(("flows", "hosts"), [(1, 1), (5, 9), (97, 1), (400, 3), (400, 150)])
+def test_the_pass_by_degree_equals_pyg_on_the_explicit_graph(edges, flows, hosts):
+    rng = np.random.default_rng(flows + hosts)
+    features = rng.normal(size=(flows, 9)).astype(np.float32)
+    nodes = Nodes(features, *rng.integers(hosts, size=(2, flows)), np.ones(flows, np.float32))
+    weights = {k: rng.normal(0, 0.3, w.shape) for k, w in initial_weights(9, 64, 0).items()}
+    ours = FastFNGNN({name: weight.astype(np.float32) for name, weight in weights.items()})
+    theirs, graph = FNGNN.with_weights(weights), FlowGraph(nodes, edges)
+    our_logits = ours(graph)
+    their_logits = theirs(torch.tensor(features).double(), cliques(nodes, edges, torch.float64))
+    for output in (our_logits, their_logits):
+        cross_entropy(output, torch.arange(flows).to(output.dtype) % 2).backward()
+
+    assert "inputs" not in vars(graph)  # which only the other pass builds
+    nearly = {"rtol": 1e-4, "atol": 2e-5, "check_dtype": False}
+    torch.testing.assert_close(our_logits, their_logits, **nearly)
+    torch.testing.assert_close(
+        in_pyg_layout({name: weight.grad for name, weight in ours.named_parameters()}),
+        {name: weight.grad for name, weight in theirs.named_parameters()},
+        **nearly,
+    )
+
+
+def test_the_pass_by_degree_hides_no_divergence():
+    nodes = Nodes(np.ones((8, 9), np.float32), *np.zeros((2, 8), int), np.ones(8, np.float32))
+    weights = initial_weights(9, 64, 0)
+    weights["sage_x"][0, 0] = np.nan
+    assert FastFNGNN(weights)(FlowGraph(nodes, "source")).isnan().all()
+
+
 @given(**shapes)
 def test_stars_give_the_logits_and_gradients_of_the_whole_graph(flows, hosts, seed):
     nodes, weights = random_case(flows, hosts, seed)

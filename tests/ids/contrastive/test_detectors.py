@@ -121,7 +121,8 @@ def test_no_nearer_neighbour_is_passed_over(width, spread):
     distances = np.sort(cdist(unseen, fitted), axis=1)
     for k, scores in by_setting("nearest-neighbour", state, unseen).items():
         np.testing.assert_allclose(scores, distances[:, k - 1], rtol=1e-5)
-    del state["basis"]  # a saved model may have none
+    del state["basis"]  # a saved model may have none, and its rows in any order
+    state["rows"] = fitted
     np.testing.assert_allclose(
         by_setting("nearest-neighbour", state, unseen)[1], distances[:, 0], 1e-5
     )

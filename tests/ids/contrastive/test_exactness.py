@@ -11,7 +11,7 @@ from scipy import stats
 
 from benchmarks import plain_views
 from benchmarks.plain_views import EdgeList
-from ids.contrastive import kernels
+from ids import kernels
 from ids.contrastive.augmentations import AUGMENTATIONS
 from ids.contrastive.config import ContrastiveConfig
 from ids.contrastive.draws import PAPER_NOISE, Draws, Noise

@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 import torch
 
-from ids import cuda_graph
-from ids.contrastive import kernels, pretrain
+from ids import cuda_graph, kernels
+from ids.contrastive import pretrain
 from ids.contrastive.config import ContrastiveConfig
 from ids.contrastive.draws import Draws, Noise
 from ids.contrastive.fast import pretrain as fast

@@ -1,14 +1,12 @@
 """Sums and counts by segment. Numba serves the CPU, where torch is slow at them."""
 
-from typing import Any
-
 import numpy as np
 import torch
-from llvmlite import ir
-from numba import njit, types
-from numba.extending import intrinsic
+from numba import njit
 from numpy import uint64
 from torch import Tensor
+
+from ids.intrinsics import add_vector, prefetch
 
 _GPU_BLOCK_VALUES = 1 << 24
 _ROWS_AHEAD = 40
@@ -62,41 +60,6 @@ def count(segments: Tensor, size: int) -> Tensor:
     return out.index_add_(0, segments, out.new_ones(1).expand(len(segments)))
 
 
-def address(context: Any, builder: Any, kind: Any, array: Any, index: Any) -> Any:
-    return builder.gep(context.make_array(kind)(context, builder, array).data, [index])
-
-
-@intrinsic
-def _prefetch(typing_context: Any, array: Any, index: Any) -> Any:
-    """Asks the processor to start loading array[index]."""
-
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        place = address(context, builder, array, *arguments)
-        place, flag = builder.bitcast(place, ir.IntType(8).as_pointer()), ir.IntType(32)
-        kind = ir.FunctionType(ir.VoidType(), [place.type, flag, flag, flag])
-        prefetch = builder.module.declare_intrinsic("llvm.prefetch", [place.type], kind)
-        builder.call(prefetch, [place, flag(0), flag(3), flag(1)])  # a read, of data, to keep
-
-    return types.void(array, index), emit
-
-
-@intrinsic
-def _add_vector(typing_context: Any, out: Any, i: Any, x: Any, j: Any, by: Any, size: Any) -> Any:
-    """out[i : i + n] += by · x[j : j + n] in one go, n being the length of the tuple `size`."""
-
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        wide, narrow = (ir.VectorType(context.get_data_type(a.dtype), size.count) for a in (out, x))
-        into = builder.bitcast(address(context, builder, out, *arguments[:2]), wide.as_pointer())
-        row = builder.bitcast(address(context, builder, x, *arguments[2:4]), narrow.as_pointer())
-        factors = wide(None)
-        for lane in range(size.count):
-            factors = builder.insert_element(factors, arguments[4], ir.IntType(32)(lane))
-        terms = builder.fmul(builder.fpext(builder.load(row, align=4), wide), factors)
-        builder.store(builder.fadd(builder.load(into, align=4), terms), into, align=4)
-
-    return types.void(out, i, x, j, out.dtype, size), emit
-
-
 @njit(cache=True, fastmath={"contract"})
 def _add_rows(
     out: np.ndarray,
@@ -117,17 +80,17 @@ def _add_rows(
         if far:
             _prefetch_row(sums, to[ahead] * width, len(columns), 8)
         by = weights if isinstance(weights, float) else weights[i]
-        _add_vector(sums, to[i] * width, values, rows[i] * width, by, columns)  # type: ignore
+        add_vector(sums, to[i] * width, values, rows[i] * width, by, columns)  # type: ignore
         if away is not None:
             if far:
                 _prefetch_row(sums, away[ahead] * width, len(columns), 8)
-            _add_vector(sums, away[i] * width, values, rows[i] * width, -by, columns)
+            add_vector(sums, away[i] * width, values, rows[i] * width, -by, columns)
 
 
 @njit(cache=True, inline="always")
 def _prefetch_row(array: np.ndarray, start: int, width: int, in_a_cache_line: int) -> None:
     for j in range(0, width + in_a_cache_line - 1, in_a_cache_line):
-        _prefetch(array, start + j)  # type: ignore[call-arg]
+        prefetch(array, start + j)  # type: ignore[call-arg]
 
 
 @njit(cache=True)

@@ -13,22 +13,31 @@ from numba import njit, types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from ids.contrastive.kernels import address
+from ids.intrinsics import address
 
-_ROWS = 6
+ROWS = 6
 # Float32 columns of a tile. It then fills three quarters of the vector registers.
 _COLUMNS = 64 if torch.backends.cpu.get_cpu_capability() == "AVX512" else 16
 _MOST_NARROW = 64
 
 
+def fits(result: np.ndarray) -> bool:
+    """Whether `product` can make a matrix like this one."""
+    return result.dtype == np.float32 and _tiles_fit(*result.shape)
+
+
 def suits(left: np.ndarray, right: np.ndarray) -> bool:
+    """Whether `product` can multiply them, and is the faster."""
     return (
         left.dtype == np.float32
         and min(left.shape) <= _MOST_NARROW
-        and len(left) >= _ROWS
-        and right.shape[1] % 64 == 0  # the cached kernel may be another processor's
+        and _tiles_fit(len(left), right.shape[1])
         and right.flags.c_contiguous
     )
+
+
+def _tiles_fit(rows: int, columns: int) -> bool:
+    return rows >= ROWS and columns % 64 == 0  # the cached kernel may be another processor's
 
 
 @intrinsic
@@ -38,7 +47,7 @@ def _fill_tile(typing_context: Any, out: Any, left: Any, right: Any, row: Any, c
         factors = context.make_array(left)(context, builder, arguments[1])
         shape = context.make_array(right)(context, builder, arguments[2]).shape
         terms, width = cgutils.unpack_tuple(builder, shape)
-        rows = [builder.add(arguments[3], number(offset)) for offset in range(_ROWS)]
+        rows = [builder.add(arguments[3], number(offset)) for offset in range(ROWS)]
         sums = [cgutils.alloca_once_value(builder, wide(None)) for _ in rows]
 
         def stretch(kind: Any, array: Any, at: Any) -> Any:
@@ -66,6 +75,6 @@ def product(left: np.ndarray, right: np.ndarray) -> np.ndarray:
     """left @ right, if `suits` says so."""
     out = np.empty((len(left), right.shape[1]), np.float32)
     for column in range(0, right.shape[1], _COLUMNS):
-        for row in range(0, len(left), _ROWS):  # the last tile may overlap the one before
-            _fill_tile(out, left, right, min(row, len(left) - _ROWS), column)  # type: ignore
+        for row in range(0, len(left), ROWS):  # the last tile may overlap the one before
+            _fill_tile(out, left, right, min(row, len(left) - ROWS), column)  # type: ignore
     return out
