@@ -26,7 +26,7 @@ BENCHMARKS = [
     ["best"],
     ["scale"],
     ["overhead"],
-    ["sweep", "--shape=unsw", "--epochs=4000"],
+    ["sweep", "--shape=unsw", "--epochs=4000", "--estimate"],
     ["sweep", "--shape=cic", "--epochs=500"],
     ["sweep", "--shape=unsw", "--epochs=4000", "--seeds=2", "--workers", "1", "2"],
 ]

@@ -32,6 +32,7 @@ def main() -> None:
     parser.add_argument("--epochs", type=int, default=CONFIG.epochs)
     parser.add_argument("--seeds", type=int, default=5)
     parser.add_argument("--workers", type=int, nargs="+", default=[0], help="a sweep for each")
+    parser.add_argument("--estimate", action="store_true", help="also print that of --dry-run")
     arguments = parser.parse_args()
     settings = {"epochs": arguments.epochs, "seeds": arguments.seeds, "device": "cpu"}
     with TemporaryDirectory() as scratch:
@@ -48,8 +49,9 @@ def main() -> None:
             print(f"simulated {arguments.shape} shape, {epochs:,} trained epochs: {cost}")
             report(f"a trained epoch, workers={workers or 'all'}", cost.seconds / epochs, **others)
             others[f"workers={workers}"] = cost.seconds / epochs
-            command("--out=other", "--dry-run", **settings)
-            print("--dry-run:", (folder / "log.txt").read_text().splitlines()[-1], flush=True)
+            if arguments.estimate:
+                command("--out=other", "--dry-run", **settings)
+                print("--dry-run:", (folder / "log.txt").read_text().splitlines()[-1], flush=True)
 
 
 if __name__ == "__main__":

@@ -34,14 +34,17 @@ class NearestNeighbour:
     @staticmethod
     def score(state: State, rows: np.ndarray) -> np.ndarray:
         references, basis = state["rows"], state.get("basis", np.empty(0))
-        centre = references.mean(axis=0)
+        counts, ranks, centre = state["counts"], state["settings"], references.mean(axis=0)
+        # The kernel checks no bounds.
+        if references.shape != (len(counts), rows.shape[1]) or min(counts.min(), ranks.min()) < 1:
+            raise ValueError("the nearest neighbours' arrays do not fit together")
         x, r = rows - centre, _projected(references - centre, basis)
         # [tiles, columns, references]; the last reference fills up the last tile
         tiles = np.pad(r, ((0, -len(r) % _TILE), (0, 0)), "edge").reshape(-1, _TILE, r.shape[1])
         boxes = (np.ascontiguousarray(end(tiles, axis=1).T) for end in (np.min, np.max))
         bounding = _projected(x, basis), np.ascontiguousarray(tiles.mT), *boxes
         slack = _ROUNDING * np.einsum("ij,ij->i", x, x)
-        return _distances_at(rows, references, state["counts"], state["settings"], slack, *bounding)
+        return _distances_at(rows, references, counts, ranks, slack, *bounding)
 
 
 def _leading_directions(rows: np.ndarray) -> np.ndarray:

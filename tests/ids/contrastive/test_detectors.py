@@ -128,6 +128,21 @@ def test_no_nearer_neighbour_is_passed_over(width, spread):
     )
 
 
+@pytest.mark.parametrize(
+    ("name", "damage"),
+    [
+        ("rows", lambda rows: rows[:, :1]),
+        ("counts", lambda counts: counts[:1]),
+        ("counts", np.zeros_like),
+        ("settings", np.zeros_like),
+    ],
+)
+def test_neighbours_whose_arrays_do_not_fit_are_refused(name, damage):
+    state = fit("nearest-neighbour")
+    with pytest.raises(ValueError, match="do not fit together"):
+        DETECTORS["nearest-neighbour"].score(state | {name: damage(state[name])}, UNSEEN)
+
+
 def test_hbos_matches_pyod_on_values_that_lie_on_edges():
     rows = np.column_stack([np.arange(31), np.arange(31) ** 2 % 7]).astype("f4")
     counts, unseen = np.arange(31) % 4 + 1, np.arange(-8, 40, 0.25, "f4").repeat(2).reshape(-1, 2)
