@@ -116,8 +116,16 @@ class Trained:
         """`benign`, or the class of each flagged flow, if the model names classes."""
         if not self.config.names_classes:
             return None
-        named = self.scorer.attack_classes(self.encode(table)) if len(table) else None
+        named = self._attack_classes(table, flagged) if len(table) else None
         return with_benign(pd.Categorical([]) if named is None else named, flagged)
+
+    def _attack_classes(self, table: FlowTable, flagged: np.ndarray) -> pd.Categorical | None:
+        """Right for the flagged flows. Without a graph, the others need not be looked at."""
+        if self.scorer.needs_hosts:
+            return self.scorer.attack_classes(self.encode(table))
+        asked = np.append(True, flagged[1:])  # never none, so that the categories are known
+        named = self.scorer.attack_classes(self.encode(table.take(np.flatnonzero(asked))))
+        return None if named is None else named[asked.cumsum() - 1]
 
     def drift(self, table: FlowTable, flagged: np.ndarray) -> list[Change]:
         """How the scored flows differ from the known traffic that is nearest to them."""

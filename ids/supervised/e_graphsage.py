@@ -84,7 +84,7 @@ class EGraphSAGEScorer(NetworkScorer):
     @torch.no_grad()
     def embeddings(self, flows: Flows) -> np.ndarray:
         h = self._hosts(flows).float().cpu().numpy()
-        return np.hstack([h[flows.source], h[flows.destination]])
+        return h[flows.pairs.T[flows.flow_pair]].reshape(len(flows), -1)
 
     def _hosts(self, flows: Flows) -> Tensor:
         # In float32 a host's rounding would depend on the other hosts.
