@@ -3,9 +3,11 @@
 Five seeds say little about one configuration's noise, so the variance is pooled over them all.
 """
 
+from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
+from math import ceil
 
 import numpy as np
 from scipy import optimize, special
@@ -43,14 +45,15 @@ class Noise:
     def seeds_to_detect(self, difference: float, comparisons: int, families: int = 1) -> int:
         """How many seeds would find a true `difference` four times in five."""
         per_seed = self.degrees_of_freedom // (self.seeds - 1)
-        seeds = 2
-        while True:
+
+        def needed(seeds: int) -> int:  # at the critical value that `seeds` would give
             critical = critical_value(comparisons, per_seed * (seeds - 1), ALPHA / families, True)
-            needed = 2 * ((critical + special.ndtri(POWER)) * self.deviation / difference) ** 2
-            if seeds >= needed:
-                return seeds
-            # The critical value falls as seeds are added, so a full step could overshoot.
-            seeds = max(seeds + 1, min(2 * seeds, int(0.9 * needed))) if seeds > 10 else seeds + 1
+            ratio = (critical + special.ndtri(POWER)) * self.deviation / difference
+            return max(2, ceil(2 * ratio**2))
+
+        # The critical value falls as seeds are added, and each takes a while to find.
+        most = needed(2)
+        return bisect_left(range(most), True, needed(most), key=lambda n: n >= needed(n))
 
 
 @cache

@@ -100,6 +100,19 @@ def test_the_advised_number_of_seeds_has_the_promised_power():
     assert np.mean(found) == pytest.approx(0.8, abs=0.06)
 
 
+@pytest.mark.parametrize("deviation", [0, 0.01, 0.4, 3, 40])
+def test_the_advised_number_of_seeds_is_the_least_that_suffices_and_takes_few_steps(deviation):
+    def suffices(seeds):
+        noise = Noise(deviation, 9 * (seeds - 1), seeds)
+        return noise.margin(9) + stats.norm.ppf(0.8) * deviation * (2 / seeds) ** 0.5 <= 1
+
+    critical_value.cache_clear()
+    seeds = Noise(deviation, 9, 2).seeds_to_detect(1, 9)
+    assert critical_value.cache_info().misses < 20
+    assert suffices(seeds)
+    assert seeds == 2 or not suffices(seeds - 1)
+
+
 def test_a_control_or_a_configuration_with_a_failed_seed_cannot_win():
     f1 = simulated_f1(np.random.default_rng(4))
     f1[[1, 2, 3]] += [[0.3], [0.25], [0.2]]
